@@ -1,14 +1,18 @@
 """Count eosinophils in H&E images, with uncertainty.
 
-Each command of the `eosin` CLI is a function here. TensorFlow loads on first use.
+`analyse` counts in an image and returns a `Result`. Each command of the `eosin` CLI is a function
+here too. Every name loads its machinery on first use.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from eosin_tf.errors import UserError
+from eosin_tf.errors import BatchError, UserError
 
 if TYPE_CHECKING:
+    from eosin_tf.analysis.loading import load_result
+    from eosin_tf.analysis.result import Result
+    from eosin_tf.commands.analyse import analyse
     from eosin_tf.commands.card import card
     from eosin_tf.commands.crossval import crossval
     from eosin_tf.commands.demo import demo
@@ -18,21 +22,27 @@ if TYPE_CHECKING:
     from eosin_tf.commands.summary import summary
     from eosin_tf.commands.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "BatchError",
+    "Result",
     "UserError",
+    "analyse",
     "card",
     "crossval",
     "demo",
     "evaluate",
     "export",
+    "load_result",
     "predict",
     "summary",
     "train",
 ]
+_OUTSIDE_COMMANDS = {"Result": "analysis.result", "load_result": "analysis.loading"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"eosin_tf.commands.{name}"), name)
+    module = _OUTSIDE_COMMANDS.get(name, f"commands.{name}")
+    return getattr(import_module(f"eosin_tf.{module}"), name)

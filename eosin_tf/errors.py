@@ -4,10 +4,37 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 
 class UserError(Exception):
     """A mistake in the input. The message names the file, the cause and the way out."""
+
+
+class BatchError(UserError):
+    """Some images failed, and all the others have finished.
+
+    Attributes:
+        results: What the call would have returned for the images that finished, in their order.
+        failures: The cause for each image that failed, by its path or its place in the list.
+    """
+
+    def __init__(self, message: str, results: list[Any], failures: dict[str, str]) -> None:
+        super().__init__(message)
+        self.results = results
+        self.failures = failures
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.results, self.failures)
+
+
+def batch_error(results: list[Any], failures: dict[str, str], where: str) -> BatchError:
+    """The first cause and, for several images, how many failed and `where` to find the rest."""
+    message = next(iter(failures.values()))
+    images = len(results) + len(failures)
+    if images > 1:
+        message += f"\n{len(failures)} of {images} images failed; {where}."
+    return BatchError(message, results, failures)
 
 
 @contextmanager
@@ -32,3 +59,14 @@ def check_range(name: str, value: object, low: float, high: float, *, whole: boo
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise UserError(f"--{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def describe_failure(subject: object, error: Exception) -> str:
+    """One line on why an image failed, for a batch that goes on without it."""
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"{subject}: there is not enough memory. Close other programs, or lower --tile."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or subject}: {error.strerror}."
+    return f"{subject}: hit a fault in eosin_tf ({type(error).__name__}). Please report it."

@@ -1,4 +1,4 @@
-"""Writes that a kill cannot leave half done, and versioned JSON."""
+"""Writes that a kill cannot leave half done, and versioned JSON to and from typed values."""
 
 import hashlib
 import json
@@ -8,13 +8,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
+
+import msgspec
 
 from eosin_tf.errors import UserError, reading
 
 PathLike = str | os.PathLike[str]
 Json = dict[str, Any]
+Record = TypeVar("Record")
 RESULT_MARK = ".eosin-input"  # The file by which a folder is known as a result.
 
 
@@ -49,9 +52,31 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def write_json(path: Path, content: Json, indent: int | None = 2) -> None:
-    text = json.dumps(content, indent=indent, allow_nan=False, default=lambda array: array.tolist())
-    write_text(path, text + "\n")
+def _from_numpy(value: Any) -> Any:
+    return value.tolist()
+
+
+def json_bytes(content: object) -> bytes:
+    """Compact JSON of dataclasses, containers and NumPy values. NaN becomes null."""
+    return msgspec.json.encode(content, enc_hook=_from_numpy)
+
+
+def to_json(record: object) -> Any:
+    """A dataclass as the dicts and lists that its JSON file would load as."""
+    return msgspec.json.decode(json_bytes(record))
+
+
+def from_json(kind: type[Record], content: object) -> Record:
+    """Check JSON content against a dataclass and build it. Unknown keys are passed over."""
+    return msgspec.convert(content, kind)
+
+
+def write_json(path: Path, content: object, indent: int | None = 2) -> None:
+    data = json_bytes(content)
+    if indent:
+        data = msgspec.json.format(data, indent=indent)
+    with staged(path) as draft:
+        draft.write_bytes(data + b"\n")
 
 
 def read_versioned(path: Path, newest: int) -> Json:

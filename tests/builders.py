@@ -10,7 +10,7 @@ import shapely
 import tifffile
 from PIL import Image
 
-from eosin_tf.reading.synthetic import synthetic_tissue
+from eosin_tf.images.synthetic import synthetic_tissue
 
 ROOT = Path(__file__).parent.parent
 EOSIN = [sys.executable, "-m", "eosin_tf.tools"]

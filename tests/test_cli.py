@@ -77,9 +77,9 @@ def test_a_kill_while_writing_leaves_no_result_and_a_rerun_finishes(tmp_path, ph
     arguments = ["predict", str(photo), "--out", str(tmp_path / "out"), "--mpp", "0.5"]
     script = f"""
 import os
-from eosin_tf.outputs import result
+from eosin_tf.outputs import folder
 from eosin_tf.tools.cli import main
-result.report_html = lambda *_: os._exit(9)
+folder.report_html = lambda *_: os._exit(9)
 main({arguments!r})
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 9

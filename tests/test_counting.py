@@ -6,11 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
+from eosin_tf.analysis.wording import percent
+from eosin_tf.clinical import field_radius
 from eosin_tf.counting.calibration import Calibration
+from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.counting.search import find_peaks, separate_fields
-from eosin_tf.counting.simulation import field_radius, simulate, summarise_peak
+from eosin_tf.counting.simulation import simulate
 from eosin_tf.counting.trust import judge_cells
-from eosin_tf.outputs.wording import percent
 from tools.simulated_peaks import study
 
 NOWHERE = np.empty((0, 3))
@@ -49,18 +51,18 @@ def test_highest_fields_are_separate_and_in_order(seed):
 
 def peak_of(probabilities, unreadable=NOWHERE):
     centres = np.random.default_rng(0).uniform(0, 380, (len(probabilities), 2))
-    replicates = simulate(
+    replicates, discounted = simulate(
         centres, np.reshape(probabilities, (-1, 1)), Calibration(), 0, np.zeros(2), unreadable
     )
-    totals = find_peaks(replicates.points, replicates.weights, field_radius(0.25)).totals
-    return summarise_peak(totals), judge_cells(np.empty(0), replicates.discounted)
+    totals = find_peaks(replicates.points, replicates.counted, field_radius(0.25)).totals
+    return vars(estimate_peak(totals)), judge_cells(np.empty(0), discounted)
 
 
 def test_faint_candidates_make_no_diagnosis_and_no_confident_low_count():
     peak, warnings = peak_of([0.15] * 200)
     assert peak["count"] < 10
     assert 0.05 < peak["p_at_least_15"] < 0.25
-    assert [warning["reason"] for warning in warnings] == ["faint_candidates"]
+    assert [warning.reason for warning in warnings] == ["faint_candidates"]
     assert peak_of([0.9] * 33)[0]["p_at_least_15"] > 0.99
 
 
@@ -70,7 +72,7 @@ def test_unreadable_tissue_forbids_a_confident_low_count():
 
 
 def test_implausible_cell_sizes():
-    assert judge_cells(np.full(9, 3.0), np.empty(0))[0]["reason"] == "implausible_size"
+    assert judge_cells(np.full(9, 3.0), np.empty(0))[0].reason == "implausible_size"
     assert not judge_cells(np.full(9, 8.0), np.empty(0))
 
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eosin_tf import UserError
-from eosin_tf.reading.annotations import Annotations, Shape, read_annotations
-from eosin_tf.reading.datasets import Reading, find_examples, load_patches
-from eosin_tf.reading.grid import Box
-from eosin_tf.reading.markup import interpret, rasterise
-from eosin_tf.reading.masks import UNKNOWN, cell_centres
-from eosin_tf.reading.metadata import read_metadata
+from eosin_tf.images.grid import Box
+from eosin_tf.labels.annotations import Annotations, Shape, read_annotations
+from eosin_tf.labels.datasets import Reading, find_examples, load_patches
+from eosin_tf.labels.markup import interpret, rasterise
+from eosin_tf.labels.masks import UNKNOWN, cell_centres
+from eosin_tf.labels.metadata import read_metadata
 
 POINTS = st.lists(
     st.tuples(st.integers(0, 299), st.integers(0, 299)), min_size=3, max_size=12, unique=True

@@ -6,6 +6,10 @@ import tensorflow_probability as tfp
 from scipy.special import entr, expit
 
 from eosin_tf.detection.candidates import find_candidates
+from eosin_tf.images.grid import Box, bounds_of
+from eosin_tf.images.sources import open_source
+from eosin_tf.images.synthetic import synthetic_tissue
+from eosin_tf.images.view import View
 from eosin_tf.network.audit import audit
 from eosin_tf.network.folding import dropout_mask
 from eosin_tf.network.layers import MonteCarloDropout
@@ -13,10 +17,6 @@ from eosin_tf.network.presets import PRESETS, preset_architecture
 from eosin_tf.network.unet import build_unet
 from eosin_tf.predictive.distribution import KEPT_DRAWS, entropy, mix
 from eosin_tf.predictive.sampler import Sampler
-from eosin_tf.reading.grid import Box, bounds_of
-from eosin_tf.reading.sources import open_source
-from eosin_tf.reading.synthetic import synthetic_tissue
-from eosin_tf.reading.view import View
 
 
 def plain_monte_carlo(network, image, draws, seed):

@@ -19,12 +19,12 @@ from eosin_tf import UserError
 from eosin_tf.detection.candidates import find_candidates
 from eosin_tf.detection.scan import Sampling, scan_array
 from eosin_tf.detection.tissue import find_tissue
-from eosin_tf.outputs import result
-from eosin_tf.reading.grid import Box
-from eosin_tf.reading.masks import cell_centres
-from eosin_tf.reading.sources import Source
-from eosin_tf.reading.synthetic import synthetic_tissue
-from eosin_tf.reading.view import View
+from eosin_tf.images.grid import Box
+from eosin_tf.images.sources import Source
+from eosin_tf.images.synthetic import synthetic_tissue
+from eosin_tf.images.view import View
+from eosin_tf.labels.masks import cell_centres
+from eosin_tf.outputs import folder as result_folder
 
 
 @pytest.fixture(scope="module")
@@ -147,7 +147,7 @@ def test_an_unreadable_tile_is_an_error(tmp_path, slide):
     (tmp_path / "hurt.svs").write_bytes(data)
     with pytest.raises(UserError, match="hurt.svs: cannot be read"):
         eosin_tf.predict(tmp_path / "hurt.svs", out=tmp_path / "out")
-    assert not list((tmp_path / "out").iterdir())
+    assert not list((tmp_path / "out").rglob("summary.json"))
 
 
 def test_tissue_is_told_from_everything_else():
@@ -264,11 +264,11 @@ def test_an_interrupted_write_leaves_the_old_result(tmp_path, photo, monkeypatch
         raise KeyboardInterrupt
 
     (before,) = eosin_tf.predict(photo, out=tmp_path / "out", mpp=0.5)
-    monkeypatch.setattr(result, "report_html", interrupt)
+    monkeypatch.setattr(result_folder, "report_html", interrupt)
     with pytest.raises(KeyboardInterrupt):
         eosin_tf.predict(photo, out=tmp_path / "out", mpp=0.5, seed=1)
     assert os.listdir(tmp_path / "out") == ["photo"]
-    assert result.read_summary(tmp_path / "out/photo") == before
+    assert eosin_tf.load_result(tmp_path / "out/photo").summary == before
 
 
 def test_real_slide_formats(tmp_path, real_data):

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from eosin_tf import UserError
-from eosin_tf.reading import pictures
-from eosin_tf.reading.grid import Box
-from eosin_tf.reading.masks import cell_centres, read_mask, split_cells
-from eosin_tf.reading.pixel_size import resolve_mpp
-from eosin_tf.reading.sources import Source, open_source
-from eosin_tf.reading.synthetic import synthetic_tissue
-from eosin_tf.reading.view import View
+from eosin_tf.images import pictures
+from eosin_tf.images.grid import Box
+from eosin_tf.images.pixel_size import resolve_mpp
+from eosin_tf.images.sources import Source, open_source
+from eosin_tf.images.synthetic import synthetic_tissue
+from eosin_tf.images.view import View
+from eosin_tf.labels.masks import cell_centres, read_mask, split_cells
 
 RGB, LABELS = (array[:150] for array in synthetic_tissue(200, 12))
 PICTURE = Image.fromarray(RGB)

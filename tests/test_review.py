@@ -12,10 +12,10 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import eosin_tf
+from eosin_tf.analysis.wording import percent
+from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.counting.search import find_peaks
-from eosin_tf.counting.simulation import summarise_peak
 from eosin_tf.model import load_model
-from eosin_tf.outputs.wording import percent
 
 NAME = "<img src=x onerror=alert(1)> é"
 
@@ -82,7 +82,7 @@ def test_page_and_python_agree_before_and_after_decisions(page, case):
             event["kind"] == "accept"
         )
     decided = worded(
-        summarise_peak(find_peaks(np.array(data["points"]), weights, data["radius"]).totals)
+        vars(estimate_peak(find_peaks(np.array(data["points"]), weights, data["radius"]).totals))
     )
     assert len(events) == 9 and answer(page) == decided != worded(case[2]["peak"])
     page.reload()

@@ -17,8 +17,8 @@ from PIL import Image
 from scipy.special import entr
 
 import eosin_tf
+from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.model import load_model
-from eosin_tf.reading.synthetic import synthetic_tissue
 from tools.clients import rest_client
 
 SHIPPED = {"default": ROOT / "saved_models/eosin/1", "paper": ROOT / "saved_models/paper/1"}

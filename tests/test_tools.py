@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 from PIL import Image
 
-from eosin_tf.reading.datasets import Reading, find_examples
+from eosin_tf.labels.datasets import Reading, find_examples
 from tools.convert_lizard import convert_lizard
 from tools.whole_cells import grow
 

@@ -13,16 +13,16 @@ import eosin_tf
 from eosin_tf import UserError
 from eosin_tf.counting.calibration import Calibration
 from eosin_tf.detection.candidates import Candidates
+from eosin_tf.labels.datasets import Reading, find_examples
 from eosin_tf.metrics.comparison import Comparison
 from eosin_tf.model import WEIGHTS, load_model
 from eosin_tf.network.presets import Architecture
+from eosin_tf.network.recipe import Recipe
 from eosin_tf.network.unet import build_unet
-from eosin_tf.reading.datasets import Reading, find_examples
 from eosin_tf.training import augment, loop
 from eosin_tf.training.calibrate import fit_calibration
 from eosin_tf.training.losses import prior_loss
 from eosin_tf.training.pipeline import Crops
-from eosin_tf.training.recipe import Recipe
 from eosin_tf.training.split import split_patches
 from eosin_tf.training.store import store_patches
 

@@ -19,12 +19,12 @@ import fire
 import numpy as np
 
 import eosin_tf
+from eosin_tf.images.grid import Box
+from eosin_tf.images.sources import open_source
+from eosin_tf.images.view import View
 from eosin_tf.network.presets import PRESETS
+from eosin_tf.network.recipe import recipe_for
 from eosin_tf.network.startup import load_tensorflow
-from eosin_tf.reading.grid import Box
-from eosin_tf.reading.sources import open_source
-from eosin_tf.reading.view import View
-from eosin_tf.training.recipe import recipe_for
 from tools.benchmark_inputs import plain_pass, repeated_slide, small_pictures
 from tools.experiments import subset
 from tools.rebuild import SAVED_MODELS
@@ -87,7 +87,7 @@ def network(data: Path, work: Path) -> Rows:
 
 
 def training(data: Path, work: Path) -> Rows:
-    from eosin_tf.reading.datasets import Reading, find_examples
+    from eosin_tf.labels.datasets import Reading, find_examples
     from eosin_tf.training.learner import Learner
     from eosin_tf.training.pipeline import Crops
     from eosin_tf.training.store import store_patches

@@ -14,10 +14,10 @@ from PIL import Image
 
 import eosin_tf
 from eosin_tf.evaluation.assessment import shown
+from eosin_tf.labels.metadata import read_metadata
 from eosin_tf.model import load_model
 from eosin_tf.network.presets import PRESETS
 from eosin_tf.network.startup import load_tensorflow
-from eosin_tf.reading.metadata import read_metadata
 from eosin_tf.storage import Json
 from tools.rebuild import labelled_data
 from tools.tables import publish, table

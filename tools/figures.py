@@ -13,6 +13,7 @@ from pathlib import Path
 import cv2
 import fire
 import numpy as np
+from eosin_tf.outputs.wording import percent
 
 import eosin_tf
 from eosin_tf.counting.census import Census, take_census
@@ -21,12 +22,11 @@ from eosin_tf.evaluation.assessment import METRICS, shown
 from eosin_tf.evaluation.evidence import Evidence, gather
 from eosin_tf.evaluation.figures import figures as all_figures
 from eosin_tf.evaluation.gallery import Gallery
+from eosin_tf.images.grid import Box
+from eosin_tf.images.sources import Source, open_source
+from eosin_tf.images.view import View
+from eosin_tf.labels.datasets import Example, Reading, find_examples, load_patches
 from eosin_tf.model import Model, load_model
-from eosin_tf.outputs.wording import percent
-from eosin_tf.reading.datasets import Example, Reading, find_examples, load_patches
-from eosin_tf.reading.grid import Box
-from eosin_tf.reading.sources import Source, open_source
-from eosin_tf.reading.view import View
 from eosin_tf.storage import Json, writable_folder, write_json
 from eosin_tf.training.augment import jpeg, restain
 from tools.rebuild import ROOT, SAVED_MODELS

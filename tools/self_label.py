@@ -16,13 +16,13 @@ import shapely
 from eosin_tf.counting.census import take_census
 from eosin_tf.detection.scan import Sampling, scan
 from eosin_tf.detection.tissue import SPOT
+from eosin_tf.images.grid import bounds_of
+from eosin_tf.images.pixel_size import resolve_mpp
+from eosin_tf.images.sources import open_source
+from eosin_tf.images.view import View
 from eosin_tf.model import load_model
 from eosin_tf.network.presets import SITE
 from eosin_tf.outputs.geojson import cell_rings
-from eosin_tf.reading.grid import bounds_of
-from eosin_tf.reading.pixel_size import resolve_mpp
-from eosin_tf.reading.sources import open_source
-from eosin_tf.reading.view import View
 from eosin_tf.storage import write_json
 
 REGION_SPOTS = 8

@@ -9,9 +9,11 @@ import fire
 import numpy as np
 from scipy.special import expit
 
+from eosin_tf.clinical import DIAGNOSTIC, field_radius
 from eosin_tf.counting.calibration import Calibration
+from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.counting.search import find_peaks
-from eosin_tf.counting.simulation import DIAGNOSTIC, field_radius, simulate, summarise_peak
+from eosin_tf.counting.simulation import simulate
 from eosin_tf.metrics.scores import calibration_error, reliability
 
 FAINT_PER_MM2 = 20
@@ -36,14 +38,14 @@ def study(slides: int = 500, healthy_mm2: float = 2, seed: int = 0) -> dict[str,
         unseen = np.repeat(real, random.poisson(calibration.missed_per_cell, len(real)), 0)
         cells = np.vstack([real, unseen + random.normal(0, 60, unseen.shape)])
         truths.append(find_peaks(cells, np.ones((len(cells), 1)), radius).totals[0])
-        replicates = simulate(
+        replicates, _ = simulate(
             centres, expit(draws[:, :20]), calibration, number, np.zeros(2), np.empty((0, 3))
         )
         peaks.append(
-            summarise_peak(find_peaks(replicates.points, replicates.weights, radius).totals)
+            estimate_peak(find_peaks(replicates.points, replicates.counted, radius).totals)
         )
-    truth, (low, high) = np.array(truths), np.array([peak["interval"] for peak in peaks]).T
-    chances = np.array([peak["p_at_least_15"] for peak in peaks])
+    truth, (low, high) = np.array(truths), np.array([peak.interval for peak in peaks]).T
+    chances = np.array([peak.p_at_least_15 for peak in peaks])
     return {
         "lowest_peak": float(truth.min()),
         "highest_peak": float(truth.max()),

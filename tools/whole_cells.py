@@ -15,7 +15,7 @@ from PIL import Image
 from scipy import ndimage
 from skimage import measure
 
-from eosin_tf.reading.masks import read_mask
+from eosin_tf.labels.masks import read_mask
 
 MPP = 0.5
 REACH, RIM = 7, 2  # Pixels at 0.5 µm: how far granules may lie from the label, and a plain rim.

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from eosin_tf.progress import log
 from eosin_tf.storage import PathLike, writable_folder
 
 
@@ -16,11 +17,11 @@ def card(model: PathLike, *, out: PathLike, evaluation: PathLike | None = None) 
     Example:
         eosin card runs/mine --evaluation scores --out card
     """
+    from eosin_tf.cards.writing import read_evaluations, write_card
     from eosin_tf.model import load_model
-    from eosin_tf.outputs.card import read_evaluations, write_card
 
     loaded = load_model(model)
     evaluations, folder = read_evaluations(loaded, evaluation), writable_folder(out)
     write_card(loaded, evaluations, folder)
-    print("Open", folder / "model_card.html")
+    log.info("Open %s", folder / "model_card.html")
     return folder

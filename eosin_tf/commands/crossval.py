@@ -40,7 +40,7 @@ def crossval(
         eosin crossval my_data --folds 5 --minutes 10 --out runs/folds
     """
     from eosin_tf.evaluation.folds import cross_validate
-    from eosin_tf.reading.datasets import Reading, find_examples
+    from eosin_tf.labels.datasets import Reading, find_examples
     from eosin_tf.training.run import Plan
 
     check_range("folds", folds, 2, 100, whole=True)

@@ -1,6 +1,9 @@
 """`demo`."""
 
-from eosin_tf.storage import Json, PathLike, staged, writable_folder
+from eosin_tf.progress import log
+from eosin_tf.storage import Json, PathLike, staged, to_json, writable_folder
+
+_DPI = 50_800  # 0.5 µm per pixel.
 
 
 def demo(*, out: PathLike = "eosin-demo") -> Json:
@@ -14,18 +17,17 @@ def demo(*, out: PathLike = "eosin-demo") -> Json:
     """
     from PIL import Image
 
-    from eosin_tf.detection.scan import Sampling
-    from eosin_tf.model import load_model
-    from eosin_tf.outputs.cohort import assign_folders
-    from eosin_tf.outputs.result import Settings, produce
-    from eosin_tf.reading.synthetic import synthetic_tissue
+    from eosin_tf.analysis.loading import REPORT_FILE
+    from eosin_tf.analysis.settings import Settings, model_folder
+    from eosin_tf.batches.runner import produce
+    from eosin_tf.batches.slots import assign_slots
+    from eosin_tf.images.synthetic import synthetic_tissue
 
     picture = writable_folder(out) / "synthetic.png"
+    pixels, _ = synthetic_tissue(1152, cells=32)
     with staged(picture) as draft:
-        Image.fromarray(synthetic_tissue(1152, cells=32)[0]).save(draft, dpi=(50_800, 50_800))
-    folder = assign_folders([picture], picture.parent)[picture]
-    summary = produce(
-        picture, folder, Settings(load_model("default").folder, Sampling(), synthetic=True)
-    )
-    print(f"{summary['conclusion']}\nOpen {folder / 'report.html'}")
-    return summary
+        Image.fromarray(pixels).save(draft, dpi=(_DPI, _DPI), compress_level=1)
+    (slot,) = assign_slots([picture], picture.parent)
+    summary = produce(slot, Settings(model_folder("default"), synthetic=True))
+    log.info("%s\nOpen %s", summary.conclusion, slot.folder / REPORT_FILE)
+    return dict(to_json(summary))

@@ -39,8 +39,8 @@ def evaluate(
     """
     from eosin_tf.detection.scan import Sampling
     from eosin_tf.evaluation.assessment import METRICS, assess, headline
+    from eosin_tf.labels.datasets import Reading, find_examples
     from eosin_tf.model import load_model
-    from eosin_tf.reading.datasets import Reading, find_examples
 
     loaded, sampling, folder = load_model(model), Sampling(samples, seed), writable_folder(out)
     examples = find_examples(data, Reading(mpp, force_mpp, label, complete))

@@ -1,11 +1,12 @@
 """`predict`."""
 
-from eosin_tf.errors import UserError, check_range
-from eosin_tf.storage import Json, PathLike, writable_folder
+from eosin_tf.errors import batch_error
+from eosin_tf.progress import log
+from eosin_tf.storage import Json, PathLike, to_json, writable_folder
 
 
 def predict(
-    *inputs: PathLike,
+    *inputs: PathLike | list[PathLike],
     out: PathLike,
     model: PathLike = "default",
     mpp: float | None = None,
@@ -38,47 +39,43 @@ def predict(
         The content of each image's summary.json.
 
     Raises:
-        UserError: After all other images have finished, if any has failed.
+        BatchError: If any image has failed. Its `results` are the summaries of the others.
 
     Example:
         eosin predict biopsy.svs --out results
         eosin predict photo.jpg --mpp 0.5 --out results
         eosin predict slides/ --roi epithelium/ --out results
     """
-    from eosin_tf.detection.scan import Sampling
-    from eosin_tf.model import load_model
-    from eosin_tf.outputs import cohort
-    from eosin_tf.outputs.result import Settings
-    from eosin_tf.reading.files import existing, find_images
-    from eosin_tf.reading.pixel_size import check_mpp
+    from eosin_tf.analysis.loading import REPORT_FILE
+    from eosin_tf.analysis.settings import Settings, model_folder, roi_path
+    from eosin_tf.batches.runner import run_all
+    from eosin_tf.batches.slots import INDEX, TABLE, assign_slots
+    from eosin_tf.batches.table import check_replaceable, write_cohort
+    from eosin_tf.detection.sampling import Sampling
+    from eosin_tf.images.files import existing_paths, find_images
 
-    check_mpp(mpp, force_mpp)
-    check_range("hpf_mm2", hpf_mm2, 0.01, 1)
-    region = None if roi is None else existing(roi).absolute()
     settings = Settings(
-        load_model(model).folder,
-        Sampling(samples, seed, tile),
-        mpp,
-        force_mpp,
-        hpf_mm2,
-        maps,
-        region,
+        model=model_folder(model),
+        sampling=Sampling(samples, seed, tile),
+        mpp=mpp,
+        force_mpp=force_mpp,
+        hpf_mm2=hpf_mm2,
+        maps=maps,
+        roi=roi_path(roi),
     )
-    paths = [existing(path) for path in inputs]
+    paths = existing_paths(inputs)
     images = find_images(paths)
-    if region and region.is_file() and len(images) > 1:
-        raise UserError(
-            f"{roi}: one file cannot outline {len(images)} images. Give a folder of them."
-        )
+    settings.check_roi_fits(len(images))
     folder = writable_folder(out)
-    is_cohort = len(paths) > 1 or paths[0].is_dir() or (folder / cohort.TABLE).exists()
+    is_cohort = len(paths) > 1 or paths[0].is_dir() or (folder / TABLE).exists()
     if is_cohort:
-        cohort.check_replaceable(folder)
-    results = cohort.run_all(cohort.assign_folders(images, folder), settings, scheduler)
+        check_replaceable(folder)
+    outcomes = run_all(assign_slots(images, folder), settings, scheduler)
     if is_cohort:
-        cohort.write_cohort(folder, results)
-    if failures := [result["error"] for result in results.values() if "error" in result]:
-        others = f"\n{len(failures)} of {len(images)} images failed; see {folder / cohort.TABLE}."
-        raise UserError(failures[0] + others * (len(images) > 1))
-    print("Open", folder / cohort.INDEX if is_cohort else next(iter(results)) / "report.html")
-    return list(results.values())
+        write_cohort(folder, outcomes)
+    summaries = [to_json(outcome.summary) for outcome in outcomes if outcome.summary]
+    failures = {str(outcome.slot.image): outcome.error for outcome in outcomes if outcome.error}
+    if failures:
+        raise batch_error(summaries, failures, f"see {folder / TABLE}")
+    log.info("Open %s", folder / INDEX if is_cohort else outcomes[0].slot.folder / REPORT_FILE)
+    return summaries

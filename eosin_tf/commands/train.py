@@ -62,7 +62,7 @@ def train(
     Example:
         eosin train my_data --out runs/mine --init default --minutes 5
     """
-    from eosin_tf.reading.datasets import Reading, find_examples
+    from eosin_tf.labels.datasets import Reading, find_examples
     from eosin_tf.training.run import Plan, run_training
 
     plan = Plan.of(

@@ -6,15 +6,25 @@ import numpy as np
 import shapely
 
 from eosin_tf.counting.calibration import Calibration
-from eosin_tf.counting.simulation import Replicates, simulate, summarise
-from eosin_tf.counting.trust import judge_cells, judge_tissue
+from eosin_tf.counting.estimates import estimate
+from eosin_tf.counting.replicates import Replicates
+from eosin_tf.counting.simulation import simulate
+from eosin_tf.counting.trust import Caution, judge_cells, judge_tissue
 from eosin_tf.detection.appearance import Familiarity
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue import SPOT
-from eosin_tf.reading.grid import bounds_of
-from eosin_tf.reading.markup import pixels_inside
-from eosin_tf.storage import Json
+from eosin_tf.images.grid import bounds_of
+from eosin_tf.images.shapes import pixels_inside
+
+
+@dataclass(frozen=True)
+class Total:
+    """The cells of a whole image. No tissue gives no count, which is not a count of 0."""
+
+    detected: int
+    count: int | None
+    interval: tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -31,17 +41,17 @@ class Census:
     detected: np.ndarray
     replicates: Replicates
     counted: np.ndarray
-    warnings: list[Json]
+    warnings: list[Caution]
 
     @property
     def tissue_mm2(self) -> float:
         return float(np.count_nonzero(self.counted) * self.scan.tissue.spot_mm2)
 
-    def total(self) -> Json:
-        """No tissue gives no count, which is not a count of 0."""
-        totals = self.replicates.weights.sum(0)
-        counts = summarise(totals) if self.tissue_mm2 else {"count": None, "interval": None}
-        return {"detected": int(self.detected.sum())} | counts
+    def total(self) -> Total:
+        if not self.tissue_mm2:
+            return Total(0, None, None)
+        counted = estimate(self.replicates.in_any_tissue.sum(0))
+        return Total(int(self.detected.sum()), counted.count, counted.interval)
 
 
 def take_census(
@@ -66,7 +76,7 @@ def take_census(
     anywhere = (
         (np.array(np.unravel_index(counted.argmax(), counted.shape))[::-1] + 0.5) * SPOT * mpp
     )
-    replicates = simulate(
+    replicates, discounted = simulate(
         candidates.centres * mpp,
         candidates.score_draws,
         calibration,
@@ -75,5 +85,5 @@ def take_census(
         trust.unreadable,
     )
     diameters = 2 * mpp * np.sqrt(candidates.areas[detected] / np.pi)
-    warnings = trust.warnings + judge_cells(diameters, replicates.discounted)
+    warnings = trust.warnings + judge_cells(diameters, discounted)
     return Census(scan, candidates, probability, detected, replicates, counted, warnings)

@@ -139,3 +139,11 @@ def _settle(
     moved = shapely.get_coordinates(middle) if len(inside) > 1 else inside
     fits = len(moved) and cdist(moved, inside).max() <= radius
     return np.asarray(moved[0] if fits and (cdist(moved, others) >= 2 * radius).all() else centre)
+
+
+def totals_at(
+    points: np.ndarray, weights: np.ndarray, radius: float, centres: np.ndarray
+) -> np.ndarray:
+    """`[replicate]`: each replicate's total in the field at its own row of `centres`."""
+    near = KDTree(points).query_ball_point(centres, radius)
+    return np.array([weights[rows, number].sum() for number, rows in enumerate(near)], np.float32)

@@ -1,17 +1,13 @@
 """The one simulation behind every count: how many cells stand at each point, in each replicate."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from eosin_tf.clinical import STANDARD_FIELD_MM2, field_radius
 from eosin_tf.counting.calibration import Calibration
-from eosin_tf.storage import Json
+from eosin_tf.counting.replicates import MOST_MISSED, REPLICATES, Replicates
 
-REPLICATES = 1000
-DIAGNOSTIC, DEEP_REMISSION = 15, 6
-STANDARD_FIELD_MM2 = 0.25
 _MISSED_SHAPE = 2.0  # Of the gamma factor by which images differ in how many cells are missed.
 # Real eosinophils come with confident ones among them, so in most replicates the faint
 # candidates of a field add no more than an allowance plus a multiple of its confident cells.
@@ -21,33 +17,6 @@ _HIDING_CHANCE, _FEWEST_HIDDEN, _MOST_HIDDEN = 0.4, 20.0, 400.0
 _CHUNK = 2048
 
 
-@dataclass(frozen=True)
-class Replicates:
-    """The candidates come first among the points, then the places where cells may hide.
-
-    Attributes:
-        points: x and y, in µm.
-        cells: `[point, replicate]`: 1 where a candidate is real.
-        missed: `[point, replicate]`: cells that no candidate stands for.
-        discounted: For each candidate, the expected cells in its field that the limit on faint
-            candidates takes away.
-    """
-
-    points: np.ndarray
-    cells: np.ndarray
-    missed: np.ndarray
-    discounted: np.ndarray
-
-    @property
-    def weights(self) -> np.ndarray:
-        return np.asarray(self.cells + self.missed)
-
-
-def field_radius(area_mm2: float) -> float:
-    """In µm."""
-    return float(1000 * np.sqrt(area_mm2 / np.pi))
-
-
 def simulate(
     centres: np.ndarray,
     score_draws: np.ndarray,
@@ -55,7 +24,7 @@ def simulate(
     seed: int,
     anywhere: np.ndarray,
     unreadable: np.ndarray,
-) -> Replicates:
+) -> tuple[Replicates, np.ndarray]:
     """Draw `REPLICATES` plausible truths.
 
     Args:
@@ -86,13 +55,15 @@ def simulate(
         cells[rows] = random.random(chance.shape, np.float32) < chance
         real = np.nonzero(cells[rows])
         missed[rows][real] = random.poisson(calibration.missed_per_cell * missing[real[1]]).clip(
-            0, 120
+            0, MOST_MISSED
         )
-    missed[len(centres)] = random.poisson(calibration.missed_per_image * missing).clip(0, 120)
+    missed[len(centres)] = random.poisson(calibration.missed_per_image * missing).clip(
+        0, MOST_MISSED
+    )
     for start in range(0, len(unreadable), _CHUNK):
         areas = unreadable[start : start + _CHUNK, 2:]
         missed[len(centres) + 1 + start :][: len(areas)] = random.poisson(areas * hidden)
-    return Replicates(points, cells, missed, discounted)
+    return Replicates(points, cells.view(bool), missed, np.ones(cells.shape, bool)), discounted
 
 
 def _faint_share(centres: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -109,21 +80,3 @@ def _faint_share(centres: np.ndarray, probability: np.ndarray) -> tuple[np.ndarr
     )
     discounted[faint] = weak * (1 - share[faint])
     return share, discounted
-
-
-def summarise(totals: np.ndarray) -> Json:
-    """The median and the 90% interval of replicated counts, each a count that occurred."""
-    low, median, high = np.quantile(totals, [0.05, 0.5, 0.95], method="inverted_cdf")
-    return {"count": int(median), "interval": [int(low), int(high)]}
-
-
-def chance(outcomes: np.ndarray) -> float:
-    """The share of replicates, with half of one added each way: they cannot show 0 or 1."""
-    return round((int(outcomes.sum()) + 0.5) / (len(outcomes) + 1), 4)
-
-
-def summarise_peak(totals: np.ndarray) -> Json:
-    return summarise(totals) | {
-        "p_at_least_15": chance(totals >= DIAGNOSTIC),
-        "p_at_most_6": chance(totals <= DEEP_REMISSION),
-    }

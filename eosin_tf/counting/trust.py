@@ -9,7 +9,6 @@ from eosin_tf.detection.appearance import Familiarity, concerns
 from eosin_tf.detection.maps import BLOCK
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue import SPOT
-from eosin_tf.storage import Json
 
 _WORDS = {
     "not_h_and_e": "not stained like H&E",
@@ -24,10 +23,19 @@ _PLAUSIBLE_DIAMETER_UM = (5.0, 12.0)
 
 
 @dataclass(frozen=True)
+class Caution:
+    """One of a result's warnings. `area_mm2` is the tissue concerned, where that can be told."""
+
+    reason: str
+    area_mm2: float | None
+    message: str
+
+
+@dataclass(frozen=True)
 class Trust:
     """`unreadable` has rows of x and y in µm, and mm², for the blocks that have a warning."""
 
-    warnings: list[Json]
+    warnings: list[Caution]
     unreadable: np.ndarray
 
 
@@ -50,13 +58,13 @@ def judge_tissue(scan: Scan, familiar: list[Familiarity], region: np.ndarray) ->
         if mm2 > min(_NOTABLE_MM2, _NOTABLE_SHARE * tissue_area.sum()):
             unreadable += affected
             message = f"{mm2:.2g} mm² of tissue is {words}; cells there may be missed or false."
-            warnings.append({"reason": reason, "area_mm2": round(mm2, 4), "message": message})
+            warnings.append(Caution(reason, round(mm2, 4), message))
     rows, columns = np.nonzero(unreadable)
     centres = (np.column_stack([columns, rows]) + 0.5) * BLOCK * scan.view.mpp
     return Trust(warnings, np.column_stack([centres, unreadable[rows, columns]]))
 
 
-def judge_cells(diameters_um: np.ndarray, discounted: np.ndarray) -> list[Json]:
+def judge_cells(diameters_um: np.ndarray, discounted: np.ndarray) -> list[Caution]:
     """Warnings from the detected cells' sizes and from the weight of faint candidates."""
     messages = {}
     low, high = _PLAUSIBLE_DIAMETER_UM
@@ -69,6 +77,4 @@ def judge_cells(diameters_um: np.ndarray, discounted: np.ndarray) -> list[Json]:
         messages["faint_candidates"] = (
             "A field has many faint candidates and few clear cells; the stain may be weak."
         )
-    return [
-        {"reason": reason, "area_mm2": None, "message": text} for reason, text in messages.items()
-    ]
+    return [Caution(reason, None, text) for reason, text in messages.items()]

@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields
 
 import cv2
 import numpy as np
+import shapely
 from scipy.spatial import KDTree
 
+from eosin_tf.images.grid import Box, bounds_of
+from eosin_tf.images.shapes import fill
 from eosin_tf.network.presets import SITE
-from eosin_tf.reading.grid import Box, bounds_of
 
 MIN_SCORE = 0.05
 # In pixels at 0.5 µm: centres lie over 4 µm apart, and a cell reaches 7 µm from its centre.
@@ -17,6 +19,7 @@ CONTEXT = 32  # How far the maps around a peak bear on its outline.
 _OUTLINE_LEVEL = 0.5  # Of the cell's own highest probability, so faint cells keep their size.
 _RIVAL_SHARE = 0.4  # A far fainter peak takes no pixels from a cell.
 _SMALLEST_RADIUS = 2
+_PIXEL_EDGES = np.array([[0, 0.5], [1, 0.5], [0.5, 0], [0.5, 1]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,9 @@ class Candidates:
         joined = cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
         return joined[np.lexsort(joined.centres.T)]
 
-    def draw(self, bounds: Box) -> np.ndarray:
-        """A label image, in which row `n` is cell `n + 1`."""
-        labels = np.zeros(bounds.size[::-1], np.int32)
-        for row in np.argsort(self.scores):
-            cv2.fillPoly(
-                labels, [self.outlines[row]], int(row) + 1, offset=(-bounds.left, -bounds.top)
-            )
-        return labels
+    def mask(self, bounds: Box) -> np.ndarray:
+        """`[rows, columns]`, boolean: the pixels inside any outline."""
+        return fill(map(shapely.Polygon, self.outlines), bounds)
 
 
 def find_candidates(
@@ -125,4 +123,5 @@ def _outline(
     pixels = cv2.fillConvexPoly(np.zeros_like(pixels), hull, (1,))
     moments = cv2.moments(pixels)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + window[:2] + 0.5
-    return hull + np.array(window[:2], np.int32), centre, int(moments["m00"])
+    ring = cv2.convexHull((hull[:, None].astype(np.float32) + _PIXEL_EDGES).reshape(-1, 2))[:, 0]
+    return np.vstack([ring, ring[0]]) + np.array(window[:2], float), centre, int(moments["m00"])

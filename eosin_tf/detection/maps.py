@@ -6,11 +6,11 @@ import cv2
 import imagecodecs
 import numpy as np
 
-from eosin_tf.reading.grid import Box, assemble
+from eosin_tf.images.grid import Box, assemble
 
 BLOCK = 128
 CHANNELS = ("mean_probability", "entropy", "aleatoric", "epistemic")
-_STEPS = 1000  # Thousandths: background becomes runs of zeros.
+STEPS = 1000  # Thousandths: background becomes runs of zeros.
 
 
 class Maps:
@@ -19,7 +19,7 @@ class Maps:
     def __init__(self, bounds: Box) -> None:
         self.bounds = bounds
         self._blocks: dict[Box, bytes] = {}
-        self._stored = np.zeros(bounds.scaled(1 / BLOCK).size[::-1], bool)
+        self._stored = np.zeros(bounds.scaled(1 / BLOCK).shape, bool)
         self._block = partial(_decode, self._blocks)
 
     def store(self, sampled: dict[str, np.ndarray], tile: Box, core: Box) -> None:
@@ -39,18 +39,18 @@ class Maps:
     def read(self, box: Box, channel: str) -> np.ndarray:
         """One of `CHANNELS`, as float32."""
         index = CHANNELS.index(channel)
-        values = np.zeros(box.size[::-1], np.uint16)
+        values = np.zeros(box.shape, np.uint16)
         assemble(values, box, self.bounds, BLOCK, lambda block: self._block(block, index))
-        return np.asarray(values / np.float32(_STEPS))
+        return np.asarray(values / np.float32(STEPS))
 
 
 def _quantise(values: np.ndarray) -> np.ndarray:
-    return cv2.addWeighted(values, _STEPS, values, 0, 0, dtype=cv2.CV_16U)
+    return cv2.addWeighted(values, STEPS, values, 0, 0, dtype=cv2.CV_16U)
 
 
 def _decode(blocks: dict[Box, bytes], block: Box, index: int) -> np.ndarray | None:
     if block not in blocks:
         return None
     values = np.frombuffer(imagecodecs.zstd_decode(blocks[block]), np.uint16)
-    planes = values.reshape(3, *block.size[::-1])
+    planes = values.reshape(3, *block.shape)
     return planes[index] if index < 3 else planes[1] - planes[2]

@@ -7,37 +7,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from eosin_tf.detection.appearance import FEATURES, describe
 from eosin_tf.detection.candidates import CONTEXT, Candidates, find_candidates
 from eosin_tf.detection.maps import BLOCK, Maps
+from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tissue import Tissue, find_tissue
-from eosin_tf.errors import check_range
-from eosin_tf.limits import MAX_DRAWS, MAX_SEED
-from eosin_tf.reading.grid import Box
-from eosin_tf.reading.sources import Source
-from eosin_tf.reading.view import View
+from eosin_tf.images.grid import Box
+from eosin_tf.images.sources import Source
+from eosin_tf.images.view import View
+from eosin_tf.progress import progress_bar
 
 if TYPE_CHECKING:
     from eosin_tf.predictive.sampler import Sampler
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How many draws, from which seed, on tiles of which size. The tile size changes no result."""
-
-    samples: int = 20
-    seed: int = 0
-    tile: int = 1024
-
-    def __post_init__(self) -> None:
-        check_range("samples", self.samples, 1, MAX_DRAWS, whole=True)
-        check_range("seed", self.seed, 0, MAX_SEED, whole=True)
-        check_range("tile", self.tile, BLOCK, 4096, whole=True)
 
 
 @dataclass(frozen=True)
@@ -59,9 +44,7 @@ def scan(view: View, sampler: "Sampler", sampling: Sampling) -> Scan:
     halo += -halo % architecture.stride
     cores = list(_cores(view.bounds, sampling.tile, tissue.touches if is_slide else lambda _: True))
     maps = Maps(view.bounds)
-    appearance = np.full(
-        (*view.bounds.scaled(1 / BLOCK).size[::-1], len(FEATURES)), np.nan, np.float32
-    )
+    appearance = np.full((*view.bounds.scaled(1 / BLOCK).shape, len(FEATURES)), np.nan, np.float32)
 
     def read(core: Box) -> tuple[Box, Box, np.ndarray]:
         tile = core.grown(halo).clipped(view.bounds)
@@ -75,8 +58,8 @@ def scan(view: View, sampler: "Sampler", sampling: Sampling) -> Scan:
 
     parts = []
     tiles = _ahead(lambda item: sample(*item), _ahead(read, cores))
-    for core, tile, image, sampled in tqdm(
-        tiles, view.source.path.name, len(cores), leave=False, unit="tile", delay=2, disable=None
+    for core, tile, image, sampled in progress_bar(
+        tiles, view.source.path.name, "tile", total=len(cores)
     ):
         maps.store(sampled, tile, core)
         appearance[core.scaled(1 / BLOCK).slices] = describe(image[core.within(tile).slices])

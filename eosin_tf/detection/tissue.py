@@ -7,10 +7,10 @@ import numpy as np
 from skimage import morphology
 
 from eosin_tf.errors import UserError
+from eosin_tf.images.grid import Box, bounds_of
+from eosin_tf.images.pictures import not_brightfield
+from eosin_tf.images.view import View
 from eosin_tf.limits import MAX_SLIDE_MM2
-from eosin_tf.reading.grid import Box, bounds_of
-from eosin_tf.reading.pictures import not_brightfield
-from eosin_tf.reading.view import View
 
 SPOT = 16  # The side of an overview pixel, in the model's pixels: 8 µm.
 _MIN_TINT = 0.022  # The least difference between channels, relative to glass, that is a stain.
@@ -34,6 +34,7 @@ class Tissue:
     mask: np.ndarray
     searched: np.ndarray
     fragments: np.ndarray
+    fragment_boxes: list[Box]
     shadowed: np.ndarray
     inked: np.ndarray
     spot_mm2: float
@@ -74,9 +75,10 @@ def find_tissue(view: View) -> Tissue:
     shade = _reshape(darkened, cv2.MORPH_OPEN, 4)
     inked = (ink | shade) & _reshape(mask, cv2.MORPH_CLOSE, 60) if (ink | shade).any() else ink
     searched |= inked & ink  # Densely packed eosinophils can look like red pen.
-    fragments = cv2.connectedComponents(searched.view(np.uint8), ltype=cv2.CV_16U)[1]
+    _, fragments, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
+    boxes = [Box(x, y, x + w, y + h) for x, y, w, h, _ in statistics.tolist()]
     shadowed = mask & _reshape(shade, cv2.MORPH_DILATE, 25) & ~_reshape(clear, cv2.MORPH_DILATE, 6)
-    return Tissue(overview, mask, searched, fragments, shadowed, inked, float(spot_mm2))
+    return Tissue(overview, mask, searched, fragments, boxes, shadowed, inked, float(spot_mm2))
 
 
 def _reshape(mask: np.ndarray, operation: int, radius: int) -> np.ndarray:

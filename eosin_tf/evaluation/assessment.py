@@ -12,8 +12,8 @@ from eosin_tf.evaluation.evidence import Evidence, gather
 from eosin_tf.evaluation.figures import curves, figures, plain, with_intervals
 from eosin_tf.evaluation.gallery import Gallery
 from eosin_tf.evaluation.plots import plot_all
+from eosin_tf.labels.datasets import Example
 from eosin_tf.model import Model
-from eosin_tf.reading.datasets import Example
 from eosin_tf.storage import Json, json_hash, read_versioned, staged, write_json
 from eosin_tf.training.split import group_keys
 

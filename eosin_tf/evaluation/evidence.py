@@ -8,15 +8,15 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from eosin_tf.counting.census import take_census
-from eosin_tf.counting.simulation import summarise
+from eosin_tf.counting.estimates import estimate
 from eosin_tf.detection.maps import CHANNELS
 from eosin_tf.detection.scan import Sampling, scan_array
 from eosin_tf.evaluation.gallery import Gallery
+from eosin_tf.labels.datasets import Example, Patch, load_patches
 from eosin_tf.metrics import scores
 from eosin_tf.metrics.comparison import compare
 from eosin_tf.metrics.pixels import histogram
 from eosin_tf.model import Model
-from eosin_tf.reading.datasets import Example, Patch, load_patches
 
 UNCERTAINTIES = CHANNELS[1:]
 NEAR_UM, _BORDER_UM, _CLUSTER_UM = 6.0, 1.0, 15.0
@@ -45,14 +45,14 @@ def gather(example: Example, model: Model, sampling: Sampling, gallery: Gallery)
         ]
     )
     sums = pooled.sums
-    counted = summarise(sums.pop("replicates"))
+    counted = estimate(sums.pop("replicates"))
     _, false, missed, found = sums["confusion"]
     image = {
         "labelled": sums["labelled"],
         "detected": pooled.rows["is_detected"].sum(),
-        "count": counted["count"],
-        "low": counted["interval"][0],
-        "high": counted["interval"][1],
+        "count": counted.count,
+        "low": counted.interval[0],
+        "high": counted.interval[1],
         "dice": scores.ratio(2 * found, 2 * found + false + missed),
         "aleatoric_everywhere": scores.ratio(*sums["aleatoric_everywhere"]),
         "aleatoric_in_cells": scores.ratio(*sums["aleatoric_in_cells"]),
@@ -72,7 +72,7 @@ def _from_patch(
     gallery.consider(example.name, patch, comparison, census)
     maps = {name: scan.maps.read(scan.view.bounds, name) for name in CHANNELS}
     known, truth = patch.labels >= 0, patch.labels > 0
-    mask = census.candidates[census.detected].draw(scan.view.bounds) > 0
+    mask = census.candidates[census.detected].mask(scan.view.bounds)
     from_cell = _distance_to(truth, patch.mpp)
     near = known & ((from_cell <= NEAR_UM) | (_distance_to(mask, patch.mpp) <= NEAR_UM))
     border = np.maximum(from_cell, _distance_to(~truth, patch.mpp)) <= _BORDER_UM
@@ -92,7 +92,7 @@ def _from_patch(
     sums = {
         "labelled": np.array(len(comparison.labelled)),
         "area_mm2": np.array(np.count_nonzero(known) * (patch.mpp / 1000) ** 2),
-        "replicates": census.replicates.weights.sum(0, dtype=int),
+        "replicates": census.replicates.in_any_tissue.sum(0, dtype=int),
         "entropy_border": total("entropy", known & border),
         "entropy_inside": total("entropy", truth & ~border),
         "entropy_outside": total("entropy", around & ~border),

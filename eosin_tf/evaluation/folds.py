@@ -10,7 +10,7 @@ from eosin_tf.detection.scan import Sampling
 from eosin_tf.errors import UserError
 from eosin_tf.evaluation.assessment import METRICS, METRICS_FORMAT, assess
 from eosin_tf.evaluation.figures import plain
-from eosin_tf.reading.datasets import Example
+from eosin_tf.labels.datasets import Example
 from eosin_tf.storage import Json, json_hash, read_versioned, writable_folder, write_json
 from eosin_tf.training.run import Plan, run_training
 from eosin_tf.training.split import group_keys

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from eosin_tf.counting.census import Census
+from eosin_tf.labels.datasets import Patch
 from eosin_tf.metrics.comparison import Comparison
-from eosin_tf.reading.datasets import Patch
 
 _COLUMNS, _ROWS, _SIDE = 8, 2, 56
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.scan import Scan
+from eosin_tf.labels.masks import UNKNOWN, cell_centres
 from eosin_tf.metrics.matching import MATCH_UM, match
-from eosin_tf.reading.masks import UNKNOWN, cell_centres
 
 
 @dataclass(frozen=True)

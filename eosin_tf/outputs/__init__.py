@@ -1,1 +1,1 @@
-"""Result files, the review page and the model card."""
+"""The files, pages and figures of a `Result`. They show it, and count nothing."""

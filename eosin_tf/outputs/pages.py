@@ -1,13 +1,23 @@
-"""Templates, and pictures inside them."""
+"""The Jinja templates of every page."""
 
 import base64
-import io
-from typing import Any
+import re
 
 import jinja2
-from PIL import Image
 
-from eosin_tf.outputs import wording
+from eosin_tf.analysis.pictures import Picture
+from eosin_tf.analysis.wording import percent
+from eosin_tf.clinical import DIAGNOSTIC, RESEARCH_USE
+
+
+def data_url(picture: Picture) -> str:
+    return f"data:image/{picture.kind};base64,{base64.b64encode(picture.data).decode()}"
+
+
+def _as_markdown_text(text: object) -> str:
+    one_line = re.sub(r"[\r\n]", " ", str(text))
+    return re.sub(r"([\\`*_\[\]<>|])", r"\\\1", one_line)
+
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("eosin_tf.outputs"),
@@ -16,18 +26,11 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     keep_trailing_newline=True,
+    auto_reload=False,
 )
-_TEMPLATES.filters["percent"] = wording.percent
-_TEMPLATES.filters["markdown"] = lambda text: "".join(
-    f"\\{c}" if c in "\\`*_[]<>|" else " " if c in "\r\n" else c for c in str(text)
-)
+_TEMPLATES.filters |= {"percent": percent, "markdown": _as_markdown_text, "data_url": data_url}
+_TEMPLATES.globals |= {"research_use": RESEARCH_USE, "diagnostic": DIAGNOSTIC}
 
 
 def render(template: str, **values: object) -> str:
-    return _TEMPLATES.get_template(template).render(research_use=wording.RESEARCH_USE, **values)
-
-
-def data_url(picture: Image.Image, kind: str, **options: Any) -> str:
-    buffer = io.BytesIO()
-    picture.save(buffer, kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return _TEMPLATES.get_template(template).render(**values)

@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
+from eosin_tf.images.view import SAME_SIZE
 from eosin_tf.limits import MAX_DRAWS, MAX_MPP, MAX_REQUEST_PIXELS, MIN_MPP
 from eosin_tf.model import Model
 from eosin_tf.predictive.sampler import MAP_NAMES, Tensors
-from eosin_tf.reading.view import SAME_SIZE
 from eosin_tf.serving.decoding import decode, require
 
 _DRAWS, _SEED = 20, 0

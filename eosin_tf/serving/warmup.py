@@ -9,7 +9,7 @@ from pathlib import Path
 import tensorflow as tf
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-from eosin_tf.reading.synthetic import synthetic_tissue
+from eosin_tf.images.synthetic import synthetic_tissue
 
 _MESSAGES = """
 name: "eosin_tf/warmup.proto" package: "eosin_tf" syntax: "proto3"

@@ -1,18 +1,21 @@
 """`eosin COMMAND`: check the arguments, hand them to Fire, and turn errors into exit codes."""
 
 import io
+import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import eosin_tf
 from eosin_tf.errors import UserError
+from eosin_tf.progress import log
 from eosin_tf.tools.arguments import for_fire, suggestion
 from eosin_tf.tools.help import COMMANDS, command_help, overview
 
 
 def main(arguments: list[str] | None = None) -> None:
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # A name that cannot be printed must not end a run.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that cannot be printed must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(*(sys.argv[1:] if arguments is None else arguments))
@@ -39,4 +42,30 @@ def _run(name: str = "--help", *arguments: str) -> None:
         command = for_fire(name, list(arguments))
         import fire
 
-        fire.Fire(getattr(eosin_tf, name), command, f"eosin {name}", serialize=lambda _: None)
+        with _printing_the_log():
+            fire.Fire(getattr(eosin_tf, name), command, f"eosin {name}", serialize=lambda _: None)
+
+
+class _Printer(logging.Handler):
+    """Prints above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(record.getMessage())
+        sys.stdout.flush()
+
+
+@contextmanager
+def _printing_the_log() -> Iterator[None]:
+    """Print this package's log, and keep the libraries' own lines off the terminal."""
+    printer, silence = _Printer(), logging.NullHandler()
+    logging.root.addHandler(silence)
+    log.addHandler(printer)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.setLevel(logging.NOTSET)
+        log.removeHandler(printer)
+        logging.root.removeHandler(silence)

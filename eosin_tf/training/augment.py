@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from eosin_tf.reading.masks import UNKNOWN
+from eosin_tf.labels.masks import UNKNOWN
 
 # Optical density of haematoxylin and eosin (Ruifrok and Johnston 2001), and what is left.
 _DYES = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])

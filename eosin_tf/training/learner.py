@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from eosin_tf.errors import reading
 from eosin_tf.network.presets import Architecture
+from eosin_tf.network.recipe import Recipe
 from eosin_tf.network.unet import build_unet
 from eosin_tf.training.losses import Tensors, data_loss, prior_loss
-from eosin_tf.training.recipe import Recipe
 
 _AVERAGE_STEPS = 600  # About how many steps the averaged weights remember.
 

@@ -12,11 +12,11 @@ from tqdm import tqdm
 
 from eosin_tf.errors import UserError
 from eosin_tf.network.presets import Architecture
+from eosin_tf.network.recipe import Recipe
 from eosin_tf.predictive.sampler import Sampler
 from eosin_tf.storage import Json, staged
 from eosin_tf.training.learner import Learner
 from eosin_tf.training.pipeline import Crops
-from eosin_tf.training.recipe import Recipe
 from eosin_tf.training.split import Split
 from eosin_tf.training.validation import mine_mistakes, validate
 

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from eosin_tf.network.layers import MonteCarloDropout
 from eosin_tf.network.presets import SITE
-from eosin_tf.training.recipe import Recipe
+from eosin_tf.network.recipe import Recipe
 
 Tensors = dict[str, tf.Tensor]
 _CROSS_ENTROPY_SCALE = 10.0  # Cells are 1% of a batch's pixels; this lifts it to Dice's size.

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from eosin_tf.images.grid import Box
+from eosin_tf.labels.masks import UNKNOWN, cell_centres
 from eosin_tf.network.presets import SITE
-from eosin_tf.reading.grid import Box
-from eosin_tf.reading.masks import UNKNOWN, cell_centres
+from eosin_tf.network.recipe import Recipe
 from eosin_tf.training import augment
-from eosin_tf.training.recipe import Recipe
 from eosin_tf.training.store import StoredPatch
 
 _CELL_SHARE = 0.4  # Of the crops, those that are taken around a labelled cell.

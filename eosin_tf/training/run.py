@@ -15,12 +15,12 @@ from eosin_tf import __version__
 from eosin_tf.counting.calibration import Calibration
 from eosin_tf.detection.appearance import Familiarity
 from eosin_tf.errors import UserError, check_range
+from eosin_tf.labels.datasets import Example
 from eosin_tf.model import Model, load_model
 from eosin_tf.network.presets import MODEL_MPP, Architecture, preset_architecture
+from eosin_tf.network.recipe import Recipe, recipe_for
 from eosin_tf.network.startup import load_tensorflow
-from eosin_tf.reading.datasets import Example
 from eosin_tf.storage import Json, PathLike, file_hash, json_hash, read_versioned, write_json
-from eosin_tf.training.recipe import Recipe, recipe_for
 from eosin_tf.training.split import Split, split_patches
 from eosin_tf.training.store import store_patches
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eosin_tf.errors import UserError
-from eosin_tf.reading.datasets import Example
-from eosin_tf.reading.files import name_key
+from eosin_tf.images.files import name_key
+from eosin_tf.labels.datasets import Example
 from eosin_tf.storage import json_hash
 from eosin_tf.training.store import StoredPatch
 

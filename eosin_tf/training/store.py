@@ -8,9 +8,9 @@ import numpy as np
 from tqdm import tqdm
 
 from eosin_tf.detection.appearance import describe
-from eosin_tf.reading.datasets import Example, Patch, load_patches
-from eosin_tf.reading.grid import Box
-from eosin_tf.reading.masks import UNKNOWN, cell_centres
+from eosin_tf.images.grid import Box
+from eosin_tf.labels.datasets import Example, Patch, load_patches
+from eosin_tf.labels.masks import UNKNOWN, cell_centres
 
 _ANCHOR_SPACING = 32
 

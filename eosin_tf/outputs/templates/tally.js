@@ -1,6 +1,5 @@
 // Counts under a reviewer's decisions. The replicates come from Python; this overrides and sums.
 
-const DIAGNOSTIC = 15;
 const SUMMED_FIELDS = 200; // The lattice's fullest; the others cannot matter to a peak.
 
 const within = ([x, y], [cx, cy], radius) => (x - cx) ** 2 + (y - cy) ** 2 <= radius ** 2;
@@ -74,10 +73,10 @@ async function makeTally(data) {
 
     const sure = (point) => Number(verdicts[point] === "accept");
     const possible = (point) => Number(point < data.candidates && verdicts[point] !== "reject");
-    const high = shown.some((field, n) => state.confirmed.has(n) && total(field, sure) >= DIAGNOSTIC);
+    const high = shown.some((field, n) => state.confirmed.has(n) && total(field, sure) >= data.diagnostic);
     const low = !data.warned && answer.chance < 0.05
       && shown.every((_, n) => state.confirmed.has(n) || state.isExcluded(n))
-      && covering.every((field) => total(field, possible) < DIAGNOSTIC);
+      && covering.every((field) => total(field, possible) < data.diagnostic);
     const empty = Object.keys(data.fragments).every((id) => state.excludedFragments.has(Number(id)))
       || (!data.hasPeak && state.isExcluded(0));
     return {
@@ -91,6 +90,6 @@ async function makeTally(data) {
 function summarise(totals) {
   const sorted = totals.slice().sort();
   const quantile = (percent) => sorted[Math.ceil((percent * sorted.length) / 100) - 1];
-  const reaching = sorted.filter((total) => total >= DIAGNOSTIC).length;
+  const reaching = sorted.filter((total) => total >= data.diagnostic).length;
   return { count: quantile(50), interval: [quantile(5), quantile(95)], chance: (reaching + 0.5) / (sorted.length + 1) };
 }

@@ -1,0 +1,140 @@
+"""The pixels that a result keeps, so that its pages and figures need no slide."""
+
+import io
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from eosin_tf.clinical import DIAGNOSTIC
+from eosin_tf.counting.fields import DENSITY_SPOTS, Survey
+from eosin_tf.detection.scan import Scan
+from eosin_tf.detection.tissue import SPOT
+from eosin_tf.images.grid import Box, bounds_of
+from eosin_tf.images.view import View
+
+# The value at which each map's layer is opaque. Entropy cannot pass ln 2.
+FULL_SCALE = {
+    "mean_probability": 1.0,
+    "entropy": math.log(2),
+    "aleatoric": math.log(2),
+    "epistemic": 0.2,
+}
+LAYER_STEPS = 31
+_PANE_SIDE = 2400  # A 40× field fits at full resolution.
+_WHOLE_SIDE = 1024
+_PANE_MARGIN = 16
+_PANE_BYTES = 1_500_000
+_JPEG_QUALITIES = (90, 72, 50, 25)
+_OVERVIEW_SIDE, _OVERVIEW_MARGIN_SPOTS = 1800, 40
+_CYAN, _WHITE, _YELLOW = (0, 229, 255), (255, 255, 255), (255, 214, 0)
+
+Rectangle = tuple[float, float, float, float]  # Left, top, width and height.
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An encoded JPEG or PNG, and the part of the input that it covers, in the input's pixels."""
+
+    data: bytes = field(repr=False)
+    kind: str
+    box: Rectangle
+
+    def decode(self) -> Image.Image:
+        return Image.open(io.BytesIO(self.data), formats=["JPEG", "PNG"])
+
+
+@dataclass(frozen=True)
+class Pane:
+    """One field's pixels, and a translucent layer for each map."""
+
+    tissue: Picture
+    layers: dict[str, Picture]
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """`panes` has one entry for each of the highest fields or, without fields, the whole image.
+
+    All come from the scan, never from a slide's label or macro image.
+    """
+
+    panes: list[Pane] = field(default_factory=list)
+    overview: Picture | None = None
+    density: Picture | None = None
+    whole: Picture | None = None  # All of an input that is no slide, for its panel.
+
+
+def take_pictures(scan: Scan, survey: Survey | None, has_tissue: bool) -> Pictures:
+    source = scan.view.source
+    if survey is None and has_tissue:
+        pane = take_pane(scan, source.bounds)
+        return Pictures([pane], whole=None if source.is_slide else pane.tissue)
+    whole = None if source.is_slide else _photograph(scan.view, source.bounds, _WHOLE_SIDE)
+    if survey is None:
+        return Pictures(whole=whole)
+    with ThreadPoolExecutor(2) as pool:
+        panes = list(pool.map(lambda field: take_pane(scan, field.box), survey.fields))
+    opacity = 0.6 * np.clip(survey.density / (4 * DIAGNOSTIC), 0, 1)
+    density_box = _rectangle(bounds_of(opacity), scan.view.scale * SPOT * DENSITY_SPOTS)
+    return Pictures(panes, _overview(scan), _layer(opacity, _YELLOW, density_box), whole)
+
+
+def take_pane(scan: Scan, area: Box) -> Pane:
+    """`area` is in the input's pixels."""
+    scanned = scan.view
+    extent = area.grown(_PANE_MARGIN).clipped(scanned.source.bounds)
+    window = extent.scaled(1 / scanned.scale).clipped(scanned.bounds)
+    layers = {}
+    for name, full_scale in FULL_SCALE.items():
+        colour = _CYAN if name == "mean_probability" else _WHITE
+        opacity = scan.maps.read(window, name) / full_scale
+        layers[name] = _layer(opacity, colour, _rectangle(window, scanned.scale))
+    return Pane(_photograph(scanned, extent, _PANE_SIDE), layers)
+
+
+def _photograph(scanned: View, extent: Box, longest_side: int) -> Picture:
+    """A box of the input at its own resolution, or as near to it as size allows."""
+    shrink = max(max(extent.size) / longest_side, 1)
+    view = View(scanned.source, scanned.source_mpp, scanned.source_mpp * shrink)
+    box = extent.scaled(1 / view.scale).clipped(view.bounds)
+    pixels = Image.fromarray(view.read(box))
+    is_large = max(box.size) >= 0.6 * _PANE_SIDE
+    for quality in _JPEG_QUALITIES[1:] if is_large else _JPEG_QUALITIES:
+        tissue = _encode(pixels, "jpeg", _rectangle(box, view.scale), quality=quality)
+        if len(tissue.data) < _PANE_BYTES:
+            break
+    return tissue
+
+
+def _overview(scan: Scan) -> Picture:
+    """The part of the image that has tissue."""
+    tissue = scan.tissue
+    corners = np.array(tissue.fragment_boxes[1:])
+    around = Box(*corners[:, :2].min(0).tolist(), *corners[:, 2:].max(0).tolist())
+    box = around.grown(_OVERVIEW_MARGIN_SPOTS).clipped(bounds_of(tissue.mask))
+    pixels = Image.fromarray(tissue.overview[box.slices])
+    pixels.thumbnail((_OVERVIEW_SIDE, _OVERVIEW_SIDE))
+    return _encode(pixels, "jpeg", _rectangle(box, scan.view.scale * SPOT), quality=85)
+
+
+def _layer(opacity: np.ndarray, colour: tuple[int, int, int], box: Rectangle) -> Picture:
+    """A palette image in one colour, whose indices are steps of opacity from 0 to 1."""
+    steps = np.minimum(opacity * LAYER_STEPS + 0.5, LAYER_STEPS).astype(np.uint8)
+    pixels = Image.fromarray(steps)
+    pixels.putpalette(colour * (LAYER_STEPS + 1))
+    return _encode(pixels, "png", box, transparency=bytes(range(0, 256, 8)), compress_level=1)
+
+
+def _encode(pixels: Image.Image, kind: str, box: Rectangle, **options: Any) -> Picture:
+    buffer = io.BytesIO()
+    pixels.save(buffer, kind, **options)
+    return Picture(buffer.getvalue(), kind, box)
+
+
+def _rectangle(box: Box, scale: float) -> Rectangle:
+    left, top, width, height = (round(value * scale, 2) for value in (*box[:2], *box.size))
+    return left, top, width, height

@@ -1,0 +1,1 @@
+"""Many images: a folder for each, one table and an index page."""

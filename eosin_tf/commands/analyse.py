@@ -1,0 +1,79 @@
+"""`analyse`."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, overload
+
+from eosin_tf.analysis.jobs import open_job
+from eosin_tf.analysis.pipeline import run_job
+from eosin_tf.analysis.result import Result
+from eosin_tf.analysis.settings import Settings, model_folder, roi_path
+from eosin_tf.clinical import STANDARD_FIELD_MM2
+from eosin_tf.detection.sampling import Sampling
+from eosin_tf.errors import batch_error, describe_failure
+from eosin_tf.images.arrays import ImageLike
+from eosin_tf.storage import PathLike
+
+
+@overload
+def analyse(image: list[Any], mpp: float | None = None, **settings: Any) -> list[Result]: ...
+@overload
+def analyse(image: ImageLike, mpp: float | None = None, **settings: Any) -> Result: ...
+def analyse(  # type: ignore[misc]
+    image: ImageLike | list[Any],
+    mpp: float | None = None,
+    *,
+    model: PathLike = "default",
+    force_mpp: bool = False,
+    roi: PathLike | None = None,
+    hpf_mm2: float = STANDARD_FIELD_MM2,
+    samples: int = Sampling.samples,
+    seed: int = Sampling.seed,
+    maps: bool = False,
+    tile: int = Sampling.tile,
+) -> Result | list[Result]:
+    """Count eosinophils in an image. It writes and prints nothing.
+
+    The settings are those of `predict`.
+
+    Args:
+        image: A path, a PIL image, or an RGB array of `[height, width, 3]`; or a list of them.
+        mpp: Microns per pixel, for images that do not state it.
+        maps: Have `Result.save` write the maps of a slide too.
+
+    Raises:
+        UserError: If the image or a setting cannot be used.
+        BatchError: If some of a list have failed. Its `results` are those of the others.
+
+    Example:
+        >>> result = eosin_tf.analyse(pixels, mpp=0.5)
+        >>> result.summary["cells"]["count"], result.mask, result.maps["entropy"]
+    """
+    settings = Settings(
+        model=model_folder(model),
+        sampling=Sampling(samples, seed, tile),
+        mpp=mpp,
+        force_mpp=force_mpp,
+        hpf_mm2=hpf_mm2,
+        maps=maps,
+        roi=roi_path(roi),
+    )
+    if not isinstance(image, list | tuple | Iterator):
+        return _analyse_one(image, settings)
+    images = list(image)
+    settings.check_roi_fits(len(images))
+    results, failures = [], {}
+    for number, one in enumerate(images):
+        name = str(one) if isinstance(one, str | os.PathLike) else f"image {number}"
+        try:
+            results.append(_analyse_one(one, settings))
+        except Exception as error:
+            failures[name] = describe_failure(name, error)
+    if failures:
+        raise batch_error(results, failures, "the others are in this error's `results`")
+    return results
+
+
+def _analyse_one(image: ImageLike, settings: Settings) -> Result:
+    with open_job(image, settings) as job:
+        return run_job(job)

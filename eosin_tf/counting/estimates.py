@@ -1,0 +1,46 @@
+"""Replicated counts as figures: a median, an interval and the probability of each endpoint."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
+
+_QUANTILES = (0.05, 0.5, 0.95)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """The median and the 90% interval of a count."""
+
+    count: int
+    interval: tuple[int, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeakEstimate(Estimate):
+    """Results of 0.1.0 lack `p_at_most_1`."""
+
+    p_at_least_15: float
+    p_at_most_6: float
+    p_at_most_1: float | None = None
+
+
+def estimate(totals: np.ndarray) -> Estimate:
+    """From one whole number for each replicate. Each figure is a number that occurred."""
+    low, median, high = np.quantile(totals, _QUANTILES, method="inverted_cdf")
+    return Estimate(count=int(median), interval=(int(low), int(high)))
+
+
+def chance(outcomes: np.ndarray) -> float:
+    """The share of replicates, with half of one added each way: they cannot show 0 or 1."""
+    return round((np.count_nonzero(outcomes) + 0.5) / (len(outcomes) + 1), 4)
+
+
+def estimate_peak(totals: np.ndarray) -> PeakEstimate:
+    return PeakEstimate(
+        **vars(estimate(totals)),
+        p_at_least_15=float(chance(totals >= DIAGNOSTIC)),
+        p_at_most_6=float(chance(totals <= DEEP_REMISSION)),
+        p_at_most_1=float(chance(totals <= COMPLETE_REMISSION)),
+    )

@@ -1,0 +1,49 @@
+"""The separate pieces of tissue in an image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from shapely import affinity
+
+from eosin_tf.counting.census import Census
+from eosin_tf.detection.tissue import SPOT
+from eosin_tf.images.shapes import trace
+
+_LISTED_MM2 = 0.02  # Smaller pieces count toward the peak, but get no entry.
+
+
+@dataclass(frozen=True)
+class Piece:
+    """`bounds` and `outline` are in the input's pixels; `points` indexes the replicates' points."""
+
+    id: int
+    bounds: tuple[int, int, int, int]
+    outline: shapely.Geometry
+    tissue_mm2: float
+    points: np.ndarray
+
+
+def find_pieces(census: Census) -> list[Piece]:
+    """From left to right. The largest is listed however small it is."""
+    tissue, view = census.scan.tissue, census.scan.view
+    areas = np.bincount(tissue.fragments[census.counted], minlength=1) * tissue.spot_mm2
+    listed = np.flatnonzero(areas >= min(_LISTED_MM2, areas.max())).tolist()
+    listed.sort(key=lambda label: tissue.fragment_boxes[label].left)
+    label_of_point = tissue.fragments[tissue.spots(census.replicates.points / view.mpp)]
+    spot = SPOT * view.scale
+    pieces = []
+    for number, label in enumerate(listed, 1):
+        box = tissue.fragment_boxes[label]
+        left, top, right, bottom = (round(side * spot) for side in box)
+        outline = trace(tissue.fragments[box.slices] == label, spot)
+        pieces.append(
+            Piece(
+                id=number,
+                bounds=(left, top, right, bottom),
+                outline=affinity.translate(outline, left, top),
+                tissue_mm2=round(float(areas[label]), 4),
+                points=np.flatnonzero(label_of_point == label),
+            )
+        )
+    return pieces

@@ -1,0 +1,1 @@
+"""Image files and arrays, as pixels at any pixel size."""

@@ -1,0 +1,89 @@
+"""Rectangles, and windows assembled from a grid of blocks."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Box(NamedTuple):
+    """Pixel bounds; `right` and `bottom` are exclusive."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def around(cls, left: float, top: float, right: float, bottom: float) -> "Box":
+        return cls(
+            int(np.floor(left)), int(np.floor(top)), int(np.ceil(right)), int(np.ceil(bottom))
+        )
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return max(self.right - self.left, 0), max(self.bottom - self.top, 0)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        width, height = self.size
+        return height, width
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def grown(self, margin: int) -> "Box":
+        return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
+
+    def scaled(self, factor: float) -> "Box":
+        return Box.around(*(side * factor for side in self))
+
+    def clipped(self, other: "Box") -> "Box":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
+        return Box(left, top, max(right, left), max(bottom, top))
+
+    def within(self, other: "Box") -> "Box":
+        """The same box, counted from the corner of `other`."""
+        x, y = other.left, other.top
+        return Box(self.left - x, self.top - y, self.right - x, self.bottom - y)
+
+    def blocks(self, side: int) -> Iterator["Box"]:
+        """The squares of a grid anchored at the origin that this box touches, row by row."""
+        for top in range(self.top // side * side, self.bottom, side):
+            for left in range(self.left // side * side, self.right, side):
+                yield Box(left, top, left + side, top + side)
+
+
+def bounds_of(array: np.ndarray) -> Box:
+    return Box(0, 0, array.shape[1], array.shape[0])
+
+
+def white(box: Box) -> np.ndarray:
+    return np.full((*box.shape, 3), 255, np.uint8)
+
+
+def assemble(
+    window: np.ndarray,
+    box: Box,
+    bounds: Box,
+    side: int,
+    block_at: Callable[[Box], np.ndarray | None],
+) -> np.ndarray:
+    """Fill `window`, which shows `box`, from the blocks that exist within `bounds`."""
+    for square in box.clipped(bounds).blocks(side):
+        block = square.clipped(bounds)
+        shared = block.clipped(box)
+        if min(shared.size) and (pixels := block_at(block)) is not None:
+            window[shared.within(box).slices] = pixels[shared.within(block).slices]
+    return window
+
+
+def block_sums(values: np.ndarray, side: int) -> np.ndarray:
+    """Sum `[rows, columns]` over squares. Those at the bottom and right may be cut short."""
+    rows, columns = (np.arange(0, length, side) for length in values.shape)
+    by_rows = np.add.reduceat(values, rows, axis=0, dtype=np.float32)
+    return np.add.reduceat(by_rows, columns, axis=1)

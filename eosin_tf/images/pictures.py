@@ -1,0 +1,101 @@
+"""Decode a picture to plain 8-bit RGB, however it was saved."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from eosin_tf.errors import UserError
+from eosin_tf.images.pixel_size import PixelSize, in_microns
+from eosin_tf.limits import MAX_PICTURE_PIXELS
+
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000")
+_PNG_DEPTH_BYTE = 24
+
+
+def not_brightfield(path: Path, kind: str) -> UserError:
+    return UserError(f"{path}: is a {kind} image. Give a colour brightfield image of an H&E stain.")
+
+
+def check_picture_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PICTURE_PIXELS:
+        raise UserError(
+            f"{path}: {width:,} × {height:,} pixels is past the limit of {MAX_PICTURE_PIXELS:,} "
+            "for an untiled picture. Save it as a tiled OME-TIFF."
+        )
+
+
+@contextmanager
+def open_picture(path: Path) -> Iterator[Image.Image]:
+    """Open with Pillow, under this package's size limit."""
+    with (
+        warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+        Image.open(path, formats=_FORMATS) as picture,
+    ):
+        check_picture_size(path, *picture.size)
+        yield picture
+
+
+def white_level(pixels: np.ndarray) -> float:
+    """The value of white. Cameras store 10, 12 or 14 bits in 16, and brightfield is never dark."""
+    if pixels.dtype == np.uint8:
+        return 255
+    levels = (1.5, 255, 1023, 4095, 16383) if pixels.dtype.kind == "f" else (255, 1023, 4095, 16383)
+    brightest = pixels[..., :3].max()
+    return int(next((level for level in levels if brightest <= level), 65535))
+
+
+def to_rgb(pixels: np.ndarray, white: float = 255) -> np.ndarray:
+    """Scale RGB or RGBA to 8 bits, and lay what is transparent over white."""
+    if pixels.dtype != np.uint8:
+        # Whole numbers keep their top eight bits, which undoes both ways of widening them.
+        scaled = np.rint(pixels * (255 / white)) if white == 1 else pixels // ((white + 1) // 256)
+        pixels = np.clip(scaled, 0, 255).astype(np.uint8)
+    if pixels.shape[-1] == 3:
+        return pixels
+    if pixels[..., 3].min() == 255:
+        return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+    layer = Image.fromarray(pixels)
+    canvas = Image.new("RGB", layer.size, "white")
+    canvas.paste(layer, mask=layer)
+    return np.asarray(canvas)
+
+
+def stated_pixel_size(picture: Image.Image) -> PixelSize | None:
+    across, down = (float(dpi) for dpi in picture.info.get("dpi", (0, 0)))
+    if across > 0 and down > 0:
+        return in_microns(1 / across, 1 / down, "inch")
+    return None
+
+
+def picture_to_rgb(picture: Image.Image, path: Path) -> np.ndarray:
+    """`[height, width, 3]`, uint8. The picture is turned upright in place."""
+    if picture.mode.split(";")[0] in ("1", "L", "LA", "I", "F"):
+        raise not_brightfield(path, "greyscale")
+    ImageOps.exif_transpose(picture, in_place=True)
+    mode = "RGBA" if picture.has_transparency_data else "RGB"
+    return to_rgb(np.asarray(picture.convert(mode)))
+
+
+def read_picture(path: Path) -> tuple[np.ndarray, PixelSize | None]:
+    with open_picture(path) as picture:
+        pixel_size = stated_pixel_size(picture)
+        if picture.format == "PNG":
+            data = path.read_bytes()
+            if data[_PNG_DEPTH_BYTE] == 16:
+                return _deep_png(data, path), pixel_size
+        return picture_to_rgb(picture, path), pixel_size
+
+
+def _deep_png(data: bytes, path: Path) -> np.ndarray:
+    """Pillow would keep only the high bytes, which leaves 12 bits nearly black."""
+    import imagecodecs
+
+    deep = imagecodecs.png_decode(data)
+    if deep.ndim < 3 or deep.shape[-1] < 3:
+        raise not_brightfield(path, "greyscale")
+    return to_rgb(deep, white_level(deep))

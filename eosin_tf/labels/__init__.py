@@ -1,0 +1,1 @@
+"""Masks, annotations and tables that say what is in an image."""

@@ -1,0 +1,53 @@
+"""The files of one result."""
+
+import shutil
+from pathlib import Path
+
+from eosin_tf.analysis.details import DETAILS, write_details
+from eosin_tf.analysis.loading import CELLS_FILE, REPORT_FILE
+from eosin_tf.analysis.maps import MAPS_FILE, ScannedMaps, StoredMaps
+from eosin_tf.analysis.pipeline import timed
+from eosin_tf.analysis.result import Result
+from eosin_tf.analysis.summary import RESULT_FORMAT, SUMMARY
+from eosin_tf.errors import UserError
+from eosin_tf.outputs.geojson import cells_geojson, fields_geojson
+from eosin_tf.outputs.publishing import publishing
+from eosin_tf.outputs.rasters import write_maps, write_mask_and_panel
+from eosin_tf.outputs.report import report_html
+from eosin_tf.storage import RESULT_MARK, write_json, write_text
+
+
+def save_result(result: Result, folder: Path, maps: bool) -> Path:
+    """Publish the result in `folder`, and note the files in its summary."""
+    is_ours = (folder / RESULT_MARK).exists()
+    if not is_ours and any(folder.glob("[!.]*")):
+        raise UserError(f"{folder}: holds other files. Choose a new folder for the result.")
+    seconds = dict(result.findings.seconds)
+    with publishing(folder) as draft:
+        with timed(seconds, "write"):
+            _write_files(result, draft)
+            _write_maps(result, draft / MAPS_FILE, maps)
+        files = sorted(path.name for path in draft.iterdir())
+        written = {"format_version": RESULT_FORMAT, "files": files, "seconds": seconds}
+        write_json(draft / SUMMARY, result.summary | written)
+    result.summary |= written
+    return folder
+
+
+def _write_files(result: Result, draft: Path) -> None:
+    findings = result.findings
+    write_json(draft / CELLS_FILE, cells_geojson(result.cells), None)
+    write_details(result, draft / DETAILS)
+    write_text(draft / REPORT_FILE, report_html(result))
+    if findings.fields:
+        write_json(draft / "fields.geojson", fields_geojson(findings), None)
+    if findings.kind == "picture":
+        write_mask_and_panel(result, draft)
+
+
+def _write_maps(result: Result, path: Path, for_slides_too: bool) -> None:
+    maps = result.map_reader
+    if isinstance(maps, StoredMaps):
+        shutil.copyfile(maps.path, path)
+    elif isinstance(maps, ScannedMaps) and (for_slides_too or result.findings.kind == "picture"):
+        write_maps(result, maps, path)

@@ -1,1 +1,0 @@
-"""Pictures, slides, masks and annotations, as arrays at a known pixel size."""

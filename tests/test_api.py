@@ -1,0 +1,141 @@
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from builders import ROOT, picture, slide_pixels, write_svs
+from PIL import Image
+
+import eosin_tf
+from eosin_tf import BatchError, UserError
+from eosin_tf.outputs import folder as result_folder
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        Image.open,
+        lambda path: np.asarray(Image.open(path)),
+        lambda path: np.asarray(Image.open(path)) / 255,
+        lambda path: np.asarray(Image.open(path)).astype(np.int64),
+        lambda path: np.asarray(Image.open(path).convert("RGBA")),
+        str,
+    ],
+    ids=["PIL", "uint8", "float", "int64", "RGBA", "str"],
+)
+def test_every_kind_of_input_gives_the_same_cells(photo, convert):
+    expected, result = (eosin_tf.analyse(image, 0.5) for image in (photo, convert(photo)))
+    assert result.findings.cells == expected.findings.cells
+    assert result.findings.cells.detected >= 4
+    np.testing.assert_array_equal(result.mask, expected.mask)
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (np.zeros((9, 9)), "greyscale"),
+        (np.zeros((3, 9, 9)), "shape"),
+        (np.full((9, 9, 3), np.nan), "no colours"),
+        (42, "no image"),
+    ],
+)
+def test_what_is_no_image_is_refused(image, cause):
+    with pytest.raises(UserError, match=cause):
+        eosin_tf.analyse(image, 0.5)
+
+
+def test_functions_print_nothing_and_analyse_writes_nothing(photo, monkeypatch, capfd):
+    monkeypatch.chdir(photo.parent)
+    eosin_tf.analyse(photo, 0.5)
+    assert os.listdir() == ["photo.png"]
+    eosin_tf.predict([photo], out="out", mpp=0.5)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_failure_in_a_list_keeps_the_others(photo, tmp_path):
+    (tmp_path / "broken.png").write_text("no")
+    images = [photo, tmp_path / "broken.png"]
+    with pytest.raises(BatchError, match="1 of 2") as in_memory:
+        eosin_tf.analyse(images, 0.5)
+    with pytest.raises(BatchError, match="1 of 2") as on_disk:
+        eosin_tf.predict(images, out=tmp_path / "out", mpp=0.5)
+    (result,), (summary,) = in_memory.value.results, on_disk.value.results
+    assert result.summary["cells"] == summary["cells"]
+    assert list(in_memory.value.failures) == list(on_disk.value.failures) == [str(images[1])]
+
+
+def test_a_saved_result_reloads_without_its_slide_or_tensorflow(tmp_path):
+    slide = write_svs(tmp_path / "a.svs", slide_pixels())
+    result = eosin_tf.analyse(slide)
+    slide.unlink()
+    loaded = eosin_tf.load_result(result.save(tmp_path / "a", maps=True))
+    assert (loaded.summary, loaded.cells) == (result.summary, result.cells)
+    assert (loaded.regions, loaded.pictures) == (result.regions, result.pictures)
+    np.testing.assert_array_equal(loaded.replicates.packed(), result.replicates.packed())
+    window = (300, 300, 700, 600)
+    assert result.read_map("entropy", window).max() > 0.3
+    np.testing.assert_array_equal(*(r.read_map("entropy", window) for r in (loaded, result)))
+    script = f"""
+import sys, eosin_tf
+eosin_tf.load_result({str(tmp_path / "a")!r})
+assert "tensorflow" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
+
+
+def test_saving_never_replaces_a_users_folder(photo):
+    with pytest.raises(UserError, match="holds other files"):
+        eosin_tf.analyse(photo, 0.5).save(photo.parent)
+
+
+def test_two_writers_each_publish_a_whole_result(photo, tmp_path, monkeypatch):
+    results = [eosin_tf.analyse(photo, 0.5, seed=seed) for seed in (0, 1)]
+    render, both_inside = result_folder.report_html, threading.Barrier(2)
+    overlapped = []
+
+    def wait_for_the_other(result):
+        try:
+            overlapped.append(both_inside.wait(0.5))
+        except threading.BrokenBarrierError:
+            return render(result)
+
+    monkeypatch.setattr(result_folder, "report_html", wait_for_the_other)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda result: result.save(tmp_path / "out"), results))
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert not overlapped
+    assert summary["result_id"] in (tmp_path / "out/report.html").read_text()
+
+
+def test_the_figure_has_outlines_a_scale_bar_and_a_colour_bar(photo):
+    result = eosin_tf.analyse(photo, 0.5)
+    tissue, _, colour_bar = result.figure("epistemic").axes
+    assert len(tissue.collections[0].get_paths()) == result.findings.cells.detected
+    assert tissue.artists[0].txt_label.get_text() == "20 µm"
+    assert "Epistemic" in colour_bar.get_ylabel()
+    assert result._repr_png_()[1:4] == b"PNG"
+
+
+def test_the_python_pages_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_svs(tmp_path / "biopsy.svs", slide_pixels())
+    picture(tmp_path / "photo.jpg", quality=95)
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec("\n".join(examples), {})
+    assert len(examples) >= 4
+    assert Image.open("photo_figure.png").width == 3000
+    assert (tmp_path / "results/biopsy/summary.json").exists()
+
+
+@pytest.mark.parametrize("wing", ["training", "evaluation", "cards", "metrics", "serving"])
+def test_counting_stands_without(wing):
+    counting = ("images", "detection", "counting", "analysis", "outputs", "batches", "reviewing")
+    files = [path for name in counting for path in (ROOT / "eosin_tf" / name).glob("*.py")]
+    assert len(files) > 30
+    assert not [path for path in files if f"eosin_tf.{wing}" in path.read_text(encoding="utf-8")]
