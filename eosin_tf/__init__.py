@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from eosin_tf.commands.evaluate import evaluate
     from eosin_tf.commands.export import export
     from eosin_tf.commands.predict import predict
+    from eosin_tf.commands.review import review
+    from eosin_tf.commands.study import study
     from eosin_tf.commands.summary import summary
     from eosin_tf.commands.train import train
 
@@ -35,6 +37,8 @@ __all__ = [
     "export",
     "load_result",
     "predict",
+    "review",
+    "study",
     "summary",
     "train",
 ]

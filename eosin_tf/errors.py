@@ -1,10 +1,13 @@
 """The error that a user can fix, and checks of values that raise it."""
 
+import struct
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
+
+_LONGEST_CAUSE = 160
 
 
 class UserError(Exception):
@@ -45,8 +48,26 @@ def reading(path: Path, what: str, way_out: str = "Copy or export it again.") ->
     except (UserError, MemoryError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).split())[:160] or type(error).__name__
-        raise UserError(f"{path}: cannot be read as {what} ({cause}). {way_out}") from error
+        raise UserError(f"{path}: cannot be read as {what} ({_cause(error)}). {way_out}") from error
+
+
+def _cause(error: Exception) -> str:
+    """A decoder's own words where it has some, and not what Python says when one stumbles."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    stumbles = (
+        LookupError,
+        AttributeError,
+        TypeError,
+        ArithmeticError,
+        AssertionError,
+        struct.error,
+    )
+    if isinstance(error, stumbles) or not str(error):
+        return "it is damaged, or not of that kind"
+    if type(error).__name__ == "UnidentifiedImageError":
+        return "it is damaged, or in no format that is read"
+    return " ".join(str(error).split())[:_LONGEST_CAUSE]
 
 
 def check_range(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:

@@ -1,118 +1,173 @@
-"""A model: Keras weights and `model.json` in one folder. Neither holds code."""
+"""A model: `model.json` and the weights of its networks in one folder. None of it holds code."""
 
-from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eosin_tf.counting.calibration import Calibration
 from eosin_tf.detection.appearance import Familiarity
+from eosin_tf.detection.scan import Networks
 from eosin_tf.errors import UserError, reading
-from eosin_tf.limits import MAX_PARAMETERS
-from eosin_tf.network.presets import Architecture
+from eosin_tf.limits import MAX_LEVELS, MAX_WIDTH
+from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.startup import load_tensorflow
-from eosin_tf.storage import (
-    Json,
-    PathLike,
-    file_hash,
-    json_hash,
-    read_versioned,
-    staged,
-    write_json,
-)
+from eosin_tf.predictive.lite_runner import LiteRunner, converted_steps
+from eosin_tf.predictive.runner import Runner
+from eosin_tf.run_record import RunRecord
+from eosin_tf.storage import PathLike, file_hash, from_json, json_hash, read_versioned
 
 if TYPE_CHECKING:
     import keras
 
-    from eosin_tf.predictive.sampler import Sampler
-
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 SHIPPED = Path(__file__).parent / "models"
-WEIGHTS = "model.weights.h5"
+RUNTIMES = ("litert", "tensorflow")
+DESCRIPTION = "model.json"
+# How each network's files are named.
+SEGMENTER, SECOND_LOOK, TISSUE = "model", "second_look", "tissue"
+# All that bears on a result. The hash takes these as they are stored, so new code changes none.
+_HASHED = ("architecture", "mpp", "threshold", "calibration", "familiar", "weights_hash")
+_HASHED_IF_STORED = (SECOND_LOOK, TISSUE)
 _RESTORE = "Restore the model from a copy, or train it again."
 
 
 @dataclass(frozen=True)
-class Model:
-    """A stored model. Its network, and with it TensorFlow, loads on first use.
+class Part:
+    """One of a model's networks."""
+
+    architecture: Architecture
+    weights_hash: str
+
+
+@dataclass(frozen=True)
+class SeenImage:
+    """An image that a model has seen. `role` is `training`, `validation` or `inherited`."""
+
+    name: str
+    group: str
+    source: str
+    hash: str
+    role: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """`model.json`.
 
     Attributes:
+        architecture: Of the segmenter, as is `weights_hash`.
         threshold: The mean probability from which a pixel is in the served mask.
         familiar: Statistics of the training images, one entry for each training.
-        data: Names, groups and hashes of the images that it was trained and validated on.
+        converted: The hash of each file of the converted form, by its name.
         run: The record of its training.
     """
 
-    folder: Path
+    format_version: int = MODEL_FORMAT
     preset: str
     architecture: Architecture
+    weights_hash: str
+    second_look: Part | None = None
+    tissue: Part | None = None
     mpp: float
     threshold: float
     calibration: Calibration
     familiar: list[Familiarity]
     licence: str
-    data: list[Json]
-    run: Json
-    weights_hash: str = ""
+    converted: dict[str, str] = field(default_factory=dict)
+    run: RunRecord
+    data: list[SeenImage]
 
-    @cached_property
-    def hash(self) -> str:
-        """Covers everything that bears on a result."""
-        content = asdict(self)
-        keys = ("architecture", "mpp", "threshold", "calibration", "familiar", "weights_hash")
-        return json_hash({key: content[key] for key in keys})
+    @property
+    def parts(self) -> dict[str, Part]:
+        segmenter = Part(self.architecture, self.weights_hash)
+        parts = {SEGMENTER: segmenter, SECOND_LOOK: self.second_look, TISSUE: self.tissue}
+        return {name: part for name, part in parts.items() if part}
 
-    @cached_property
-    def network(self) -> "keras.Model":
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Description):
+    """A stored model. Its networks load on first use."""
+
+    folder: Path
+    hash: str
+    _loaded: dict[str, Networks] = field(default_factory=dict, repr=False, compare=False)
+
+    def keras_network(self, name: str = SEGMENTER) -> "keras.Model":
+        """A new copy of one network, as a Keras model."""
         load_tensorflow()
-        from eosin_tf.network.unet import build_unet
+        from eosin_tf.network.builder import build_network
 
-        with reading(self.folder / WEIGHTS, "Keras weights", _RESTORE):
-            network = build_unet(self.architecture)
-            network.load_weights(self.folder / WEIGHTS)
+        path = weights_file(self.folder, name)
+        with reading(path, "Keras weights", _RESTORE):
+            network = build_network(self.parts[name].architecture)
+            network.load_weights(path)
         return network
 
-    @cached_property
-    def sampler(self) -> "Sampler":
-        load_tensorflow()
-        from eosin_tf.predictive.sampler import Sampler
+    def networks(self, runtime: str = "litert") -> Networks:
+        """Ready to run. A network that has no converted form runs on TensorFlow in any case."""
+        if runtime not in self._loaded:
+            runners = {name: self._runner(name, runtime) for name in self.parts}
+            self._loaded[runtime] = Networks(
+                runners[SEGMENTER], runners.get(SECOND_LOOK), runners.get(TISSUE)
+            )
+        return self._loaded[runtime]
 
-        return Sampler(self.architecture, self.network)
+    def _runner(self, name: str, runtime: str) -> Runner:
+        architecture = self.parts[name].architecture
+        files = {step: converted_name(name, step) for step in converted_steps(architecture)}
+        if runtime == "litert" and files and set(files.values()) <= set(self.converted):
+            contents = {step: (self.folder / file).read_bytes() for step, file in files.items()}
+            return LiteRunner(architecture, contents)
+        network = self.keras_network(name)
+        from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 
-    def save(self, network: "keras.Model") -> None:
-        """Write this description and the network's weights as the new folder `self.folder`."""
-        with staged(self.folder) as draft:
-            draft.mkdir()
-            network.save_weights(draft / WEIGHTS)
-            content = asdict(self) | {"weights_hash": file_hash(draft / WEIGHTS)}
-            del content["folder"]
-            write_json(draft / "model.json", {"format_version": MODEL_FORMAT} | content, indent=1)
+        return TensorFlowRunner(architecture, network)
+
+
+def weights_file(folder: Path, name: str) -> Path:
+    return folder / f"{name}.weights.h5"
+
+
+def memory_file(folder: Path, name: str) -> Path:
+    return folder / f"{name}.memory.npz"
+
+
+def converted_name(name: str, step: str) -> str:
+    return f"{name}.{step}.tflite"
 
 
 def load_model(name: PathLike) -> Model:
     """Open `default`, `paper`, a model folder or a run, and check it for damage."""
     path = SHIPPED / name if name in ("default", "paper") else Path(name).expanduser()
-    folder = path if (path / "model.json").exists() else path / "model"
-    if not (folder / "model.json").exists():
+    folder = path if (path / DESCRIPTION).exists() else path / "model"
+    if not (folder / DESCRIPTION).exists():
         if (path / "run.json").exists():
             raise UserError(f"{path}: this run is unfinished. Repeat its train command to resume.")
         raise UserError(f"{name}: is no model. Give default, paper, a run or a model folder.")
     with reading(folder, "a model", _RESTORE):
-        description = file_hash(folder / "model.json")
-        return _load(folder.resolve(), description, file_hash(folder / WEIGHTS))
+        files = [(path.name, path.stat()) for path in sorted(folder.iterdir())]
+        stamps = tuple(
+            (file, stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns) for file, stat in files
+        )
+        return _load(folder.resolve(), stamps)
 
 
 @lru_cache(4)
-def _load(folder: Path, description_hash: str, weights_hash: str) -> Model:
-    """Cached by content, so that repeated calls reuse one traced graph."""
-    content = read_versioned(folder / "model.json", MODEL_FORMAT)
-    del content["format_version"]
-    if content["weights_hash"] != weights_hash:
-        raise UserError(f"{folder / WEIGHTS}: is damaged or belongs to another model. {_RESTORE}")
-    widths = tuple(content["architecture"]["widths"])
-    if len(widths) > 8 or 50 * max(widths) ** 2 > MAX_PARAMETERS:
-        raise ValueError("its architecture is too large")
-    content["architecture"] = Architecture(**content["architecture"] | {"widths": widths})
-    content["calibration"] = Calibration(**content["calibration"])
-    content["familiar"] = [Familiarity(**entry) for entry in content["familiar"]]
-    return Model(folder, **content)
+def _load(folder: Path, _stamps: object) -> Model:
+    """Cached until a file changes, so that repeated calls reuse the loaded networks."""
+    content = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)
+    description = from_json(Description, content)
+    hashes = {folder / name: stored for name, stored in description.converted.items()}
+    for name, part in description.parts.items():
+        architecture = part.architecture
+        widest = max(*architecture.widths, architecture.head_width)
+        if len(architecture.widths) > MAX_LEVELS or widest > MAX_WIDTH:
+            raise ValueError("its architecture is too large")
+        hashes[weights_file(folder, name)] = part.weights_hash
+    for path, stored in hashes.items():
+        if file_hash(path) != stored:
+            raise UserError(f"{path}: is damaged or belongs to another model. {_RESTORE}")
+    hashed = [*_HASHED, *(key for key in _HASHED_IF_STORED if content.get(key))]
+    model_hash = json_hash({key: content[key] for key in hashed})
+    return Model(**vars(description), folder=folder, hash=model_hash)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
-from uuid import uuid4
+from uuid import NAMESPACE_OID, uuid4, uuid5
 
 import msgspec
 
@@ -94,6 +94,11 @@ def read_versioned(path: Path, newest: int) -> Json:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stable_id(owner: str, kind: str, number: int) -> str:
+    """A UUID that is the same whenever these are."""
+    return str(uuid5(NAMESPACE_OID, f"{owner} {kind} {number}"))
 
 
 def json_hash(content: object) -> str:

@@ -1,5 +1,6 @@
 """Inputs that tests make for themselves."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -85,3 +86,8 @@ def cells_in(folder, only="Eosinophil"):
         if only in (None, f["properties"]["classification"]["name"])
     ]
     return np.reshape(rows, (-1, 3))
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))

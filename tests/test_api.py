@@ -98,11 +98,11 @@ def test_two_writers_each_publish_a_whole_result(photo, tmp_path, monkeypatch):
     render, both_inside = result_folder.report_html, threading.Barrier(2)
     overlapped = []
 
-    def wait_for_the_other(result):
+    def wait_for_the_other(*arguments):
         try:
             overlapped.append(both_inside.wait(0.5))
         except threading.BrokenBarrierError:
-            return render(result)
+            return render(*arguments)
 
     monkeypatch.setattr(result_folder, "report_html", wait_for_the_other)
     with ThreadPoolExecutor(2) as pool:

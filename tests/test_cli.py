@@ -85,4 +85,4 @@ main({arguments!r})
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 9
     assert not list((tmp_path / "out").rglob("summary.json"))
     main(arguments)
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["photo"]
+    assert [path.name for path in (tmp_path / "out").iterdir() if path.is_dir()] == ["photo"]

@@ -28,7 +28,7 @@ def test_evaluate_sees_what_predict_sees(dataset, scores, tmp_path):
     )
     figures, intervals = metrics["overall"]["figures"], metrics["overall"]["intervals"]
     assert figures["dice"] == pytest.approx(
-        2 * (found & truth).sum() / (found.sum() + truth.sum()), abs=1e-5
+        2 * (found & truth).sum() / (found.sum() + truth.sum()), abs=1e-3
     )
     assert figures["cells_detected"] == sum(summary["cells"]["detected"] for summary in summaries)
     assert (

@@ -8,6 +8,7 @@ from sklearn import metrics as reference
 
 from eosin_tf.metrics import pixels, scores
 from eosin_tf.metrics.matching import match
+from eosin_tf.studies.agreement import icc, kappa
 
 RANDOM = np.random.default_rng(0)
 PROBABILITY = RANDOM.permutation(np.arange(1, 1000))[:400] / 1000
@@ -28,39 +29,52 @@ def test_matching_is_one_to_one_and_maximal_at_every_threshold(seed, found, labe
         assert (partner[:kept] >= 0).sum() == near[linear_sum_assignment(near[:kept], True)].sum()
 
 
-def test_scores_agree_with_scikit_learn():
-    counts = pixels.histogram(PROBABILITY, OUTCOME, np.ones(400, bool))
-    mask, tied = PROBABILITY > 0.5, PROBABILITY.round(1)
-    overlap = pixels.overlap_scores(np.bincount(2 * OUTCOME + mask))
-    for ours, theirs in (
-        (scores.auroc(tied, OUTCOME), reference.roc_auc_score(OUTCOME, tied)),
-        (scores.binned_auroc(*counts), reference.roc_auc_score(OUTCOME, PROBABILITY)),
+COUNTS = pixels.histogram(PROBABILITY, OUTCOME, np.ones(400, bool))
+MASK, TIED = PROBABILITY > 0.5, PROBABILITY.round(1)
+CONFUSION = pixels.Confusion.of(OUTCOME, MASK)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "predicted"),
+    [
+        (scores.auroc(TIED, OUTCOME), reference.roc_auc_score, TIED),
+        (scores.binned_auroc(*COUNTS), reference.roc_auc_score, PROBABILITY),
         (
             scores.average_precision(PROBABILITY, OUTCOME, OUTCOME.sum()),
-            reference.average_precision_score(OUTCOME, PROBABILITY),
+            reference.average_precision_score,
+            PROBABILITY,
         ),
-        (pixels.probability_scores(counts)["nll"], reference.log_loss(OUTCOME, PROBABILITY)),
+        (pixels.mean_log_loss(COUNTS), reference.log_loss, PROBABILITY),
+        (pixels.brier_score(COUNTS), reference.brier_score_loss, PROBABILITY),
+        (CONFUSION.dice, reference.f1_score, MASK),
+        (CONFUSION.iou, reference.jaccard_score, MASK),
+        (CONFUSION.accuracy, reference.accuracy_score, MASK),
+        (kappa(OUTCOME, MASK), reference.cohen_kappa_score, MASK),
+    ],
+)
+def test_scores_agree_with_scikit_learn(ours, theirs, predicted):
+    assert ours == pytest.approx(theirs(OUTCOME, predicted))
+
+
+def test_icc_gives_the_figure_of_shrout_and_fleiss_1979():
+    ratings = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
+    assert icc(np.array(ratings)) == pytest.approx(0.29, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("result", "by_hand"),
+    [
         (
-            pixels.probability_scores(counts)["brier"],
-            reference.brier_score_loss(OUTCOME, PROBABILITY),
+            scores.calibration_error(
+                scores.reliability(np.array([0.1, 0.3, 0.7, 0.9]), np.array([0, 1, 1, 1]), 2)
+            ),
+            0.25,
         ),
-        (overlap["dice"], reference.f1_score(OUTCOME, mask)),
-        (overlap["iou"], reference.jaccard_score(OUTCOME, mask)),
-        (overlap["accuracy"], reference.accuracy_score(OUTCOME, mask)),
-    ):
-        assert ours == pytest.approx(theirs)
-
-
-def test_cases_worked_by_hand():
-    bins = scores.reliability(np.array([0.1, 0.3, 0.7, 0.9]), np.array([0, 1, 1, 1]), 2)
-    assert scores.calibration_error(bins) == pytest.approx((0.3 + 0.2) / 2)
-    assert scores.interval_score(np.array(2), np.array(6), np.array([4, 0, 7])).tolist() == [
-        4,
-        44,
-        24,
-    ]
-    assert scores.concordance(np.array([0, 2]), np.array([1, 3])) == pytest.approx(2 / 3)
-    assert scores.risk_coverage(np.array([3, 1, 2, 4]), np.array([1, 0, 0, 1])) == pytest.approx(
-        [0, 0, 1 / 3, 0.5]
-    )
-    assert np.isnan(scores.auroc(PROBABILITY, np.ones(400, bool)))
+        (scores.interval_score(np.array(2), np.array(6), np.array([4, 0, 7])), [4, 44, 24]),
+        (scores.concordance(np.array([0, 2]), np.array([1, 3])), 2 / 3),
+        (scores.risk_coverage(np.array([3, 1, 2, 4]), np.array([1, 0, 0, 1])), [0, 0, 1 / 3, 0.5]),
+        (scores.auroc(PROBABILITY, np.ones(400, bool)), np.nan),
+    ],
+)
+def test_cases_worked_by_hand(result, by_hand):
+    assert result == pytest.approx(by_hand, nan_ok=True)

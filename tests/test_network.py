@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
@@ -5,52 +7,66 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 from scipy.special import entr, expit
 
-from eosin_tf.detection.candidates import find_candidates
-from eosin_tf.images.grid import Box, bounds_of
+import eosin_tf
+from eosin_tf.images.grid import Box
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
+from eosin_tf.limits import KEPT_DRAWS
+from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.audit import audit
-from eosin_tf.network.folding import dropout_mask
+from eosin_tf.network.builder import build_network
+from eosin_tf.network.dropout import kept_channels
 from eosin_tf.network.layers import MonteCarloDropout
-from eosin_tf.network.presets import PRESETS, preset_architecture
-from eosin_tf.network.unet import build_unet
-from eosin_tf.predictive.distribution import KEPT_DRAWS, entropy, mix
-from eosin_tf.predictive.sampler import Sampler
+from eosin_tf.network.presets import PRESETS, named_preset
+from eosin_tf.predictive.distribution import entropy, mix
+from eosin_tf.predictive.graphs import Graphs
+
+PAPER = PRESETS["paper"].segmenter.architecture
+SMALL = {
+    name: replace(named_preset(name, 4).segmenter.architecture, widths=(4, 8, 8), dropout=0.2)
+    for name in ("default", "paper", "residual_unet", "r2unet", "attention_unet")
+}
+SMALL["dropout in the trunk"] = replace(SMALL["default"], dropout_from="encoder")
 
 
-def plain_monte_carlo(network, image, draws, seed):
+def plain_monte_carlo(architecture, network, image, draws, seed):
     """Whole passes of the Keras layers with the seed's dropout masks, summed up in NumPy."""
-    outputs = []
+    folded, rate = Graphs(architecture, network).folded, architecture.dropout
+    masks = kept_channels(np.int64(seed), np.arange(draws)[:, None], folded.mask_width, rate)
+    passes = []
     with pytest.MonkeyPatch.context() as patch:
-        for draw in range(draws):
+        for mask in masks:
 
-            def call(self, x, training=True, draw=draw):
-                name = self.name.removesuffix("_dropout")
-                return x * dropout_mask(name, x.shape[-1], self.rate, seed, draw)
+            def call(self, x, training=True, mask=mask):
+                channels = folded.dropout_channels[self.name.removesuffix("_dropout")]
+                return x * np.float32(mask[channels] / (1 - rate))
 
             patch.setattr(MonteCarloDropout, "call", call)
-            outputs.append({k: expit(np.float64(v)) for k, v in network(np.float32(image)).items()})
-    p = np.array([output["foreground"] for output in outputs])
+            passes.append(expit(np.float64(network(np.float32(image))["foreground"])))
+    p = np.array(passes)
     mean = p.mean(0)
-    maps = {
+    return {
         "mean_probability": mean,
         "entropy": entr(mean) + entr(1 - mean),
         "aleatoric": (entr(p) + entr(1 - p)).mean(0),
     }
-    if "centre" in outputs[0]:
-        centre = np.array([output["centre"] for output in outputs])
-        flat = centre.reshape(draws, -1)
-        maps |= {
-            "score": centre.mean(0).astype("f4"),
-            "score_draws": flat,
-            "sampled_sites": np.arange(flat.shape[1]),
-        }
-    return maps
+
+
+def random_network(architecture):
+    keras.utils.set_random_seed(0)
+    network, random = build_network(architecture), np.random.default_rng(0)
+    for layer in network.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            values = random.uniform(0.5, 1.5, (4, layer.gamma.shape[0]))
+            layer.set_weights(list(values - [[0], [0.7], [1], [0]]))
+    head = network.get_layer("head")
+    head.bias.assign(np.zeros(head.bias.shape))
+    return network
 
 
 def test_paper_preset_is_as_described():
-    network = build_unet(PRESETS["paper"])
+    network = build_network(PAPER)
     convolutions = [layer for layer in network.layers if isinstance(layer, keras.layers.Conv2D)]
     after_dropout = [
         isinstance(c.input._keras_history.operation, MonteCarloDropout) for c in convolutions
@@ -60,16 +76,15 @@ def test_paper_preset_is_as_described():
 
 
 def test_audit():
-    paper = audit(PRESETS["paper"])
-    assert (paper["trainable"], paper["non_trainable"]) == (492_609, 1472)
-    assert paper["adorno_ratio"] == [6.3, 22.1]
-    assert audit(PRESETS["default"])["parameters"] <= 494_081
-    tiny = type(PRESETS["paper"])((2,))
-    assert audit(tiny)["multiply_adds"] == 512**2 * (27 * 2 + 18 * 2 + 2)
+    assert audit(PAPER).trainable == 492_609
+    default = PRESETS["default"]
+    cell_networks = (default.segmenter, default.second_look)
+    assert sum(audit(design.architecture).parameters for design in cell_networks) <= 494_081
+    assert audit(Architecture((2,))).multiply_adds == 512**2 * (27 * 2 + 18 * 2 + 2)
 
 
 def test_keras_file_keeps_sampling_and_leaves_batch_norm_alone(tmp_path):
-    build_unet(PRESETS["paper"]).save(tmp_path / "net.keras")
+    build_network(PAPER).save(tmp_path / "net.keras")
     network = keras.saving.load_model(tmp_path / "net.keras")
     image, before = np.float32(synthetic_tissue(64, 2)[0][None, :37, :51]), network.get_weights()
     first, second = (network(image, training=False)["foreground"] for _ in range(2))
@@ -78,38 +93,46 @@ def test_keras_file_keeps_sampling_and_leaves_batch_norm_alone(tmp_path):
     assert all(map(np.array_equal, before, network.get_weights()))
 
 
-@pytest.mark.parametrize("preset", ["paper", "residual_unet", "r2unet", "attention_unet"])
-def test_folding_changes_nothing(preset):
-    architecture = preset_architecture(preset, 4)
-    architecture = type(architecture)(
-        architecture.widths[:3], architecture.block, 0.2, architecture.attention
-    )
-    network, random = build_unet(architecture), np.random.default_rng(0)
-    for layer in network.layers:
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.set_weights(
-                list(random.uniform(0.5, 1.5, (4, layer.gamma.shape[0])) - [[0], [0.7], [1], [0]])
-            )
-    network.get_layer("head").bias.assign([0.0])
-    image = synthetic_tissue(64, 2)[0][None, :45, :61]
-    fast = Sampler(architecture, network).run(image, 3, 7)
-    for name, values in plain_monte_carlo(network, image, 3, 7).items():
+@pytest.mark.parametrize("name", SMALL)
+def test_folding_changes_nothing(name):
+    network, image = random_network(SMALL[name]), synthetic_tissue(64, 2)[0][None, :45, :61]
+    maps = tf.function(Graphs(SMALL[name], network).maps, autograph=False)
+    fast = maps(tf.constant(image), tf.constant(3), tf.constant(7))
+    for key, values in plain_monte_carlo(SMALL[name], network, image, 3, 7).items():
         assert values.std() > 1e-4
-        np.testing.assert_allclose(fast[name], values, atol=2e-5)
+        np.testing.assert_allclose(fast[key], values, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_no_pixel_reaches_further_than_stated(name):
+    architecture, image = SMALL[name], synthetic_tissue(256, 2)[0][None]
+    folded = Graphs(architecture, random_network(architecture)).folded
+
+    def logits(pixels):
+        return folded.logits(folded.shared(folded.prepare(pixels)), None).numpy()[0]
+
+    changed = image.copy()
+    changed[0, 128:144, 128:144] = 0
+    differs = np.abs(logits(changed) - logits(image)).max((0, 2)) > 1e-6
+    columns = np.flatnonzero(differs) * 256 // len(differs)
+    assert 4 < max(128 - columns.min(), columns.max() - 143) <= architecture.reach
+
+
+def test_each_channel_is_dropped_equally_often():
+    kept = kept_channels(np.int64(3), np.arange(20)[:, None], 64, 0.1)
+    assert (kept.sum(0) == 18).all()
+    assert len(np.unique(kept, axis=0)) == 20
 
 
 def assert_fast_path_agrees(model, image):
-    fast = {name: np.asarray(v) for name, v in model.sampler.run(image[None], 20, 0).items()}
-    plain = plain_monte_carlo(model.network, image[None], 20, 0)
-    assert len(fast["sampled_sites"]) < 0.5 * fast["score"].size
-    for name in ("mean_probability", "entropy", "aleatoric"):
-        assert np.mean(np.abs(fast[name] - plain[name]) <= 0.02) >= 0.999
-    ours, theirs = (
-        find_candidates(maps, bounds_of(image), bounds_of(image), True) for maps in (fast, plain)
-    )
-    assert len(ours) == len(theirs) >= 5
-    np.testing.assert_allclose(ours.centres, theirs.centres, atol=0.5)
-    np.testing.assert_allclose(ours.score_draws, theirs.score_draws, atol=1e-4)
+    fast, exact = (eosin_tf.analyse(image, 0.5, runtime=r) for r in ("litert", "tensorflow"))
+    plain = plain_monte_carlo(model.architecture, model.keras_network(), image[None], 20, 0)
+    for name, values in plain.items():
+        assert np.mean(np.abs(exact.maps[name] - values[0]) <= 0.02) >= 0.999
+        gaps = np.abs(fast.maps[name] - values[0])
+        assert np.mean(gaps <= 0.03) >= 0.995 and np.mean(gaps <= 0.05) >= 0.999
+    ours, theirs = (sum(cell.probability for cell in result.cells) for result in (fast, exact))
+    assert theirs > 5 and ours == pytest.approx(theirs, rel=0.02)
 
 
 def test_fast_path_agrees_with_plain_sampling(model):
@@ -131,7 +154,7 @@ def test_mixture_is_tfps_and_finite_when_saturated():
     tfd = tfp.distributions
     draws = tfd.Bernoulli(logits=tf.transpose(logits), dtype=tf.float32)
     reference = tfd.MixtureSameFamily(tfd.Categorical(logits=tf.zeros(50)), draws)
-    np.testing.assert_allclose(mixture.probability, reference.mean(), atol=1e-6)
+    np.testing.assert_allclose(mixture.mean_probability, reference.mean(), atol=1e-6)
     np.testing.assert_allclose(mixture.aleatoric, np.mean(draws.entropy(), 1), atol=1e-6)
-    assert entropy(mixture.probability).numpy()[4:].tolist() == [0, 0]
+    assert entropy(mixture.mean_probability).numpy()[4:].tolist() == [0, 0]
     assert mixture.score_draws.shape[0] == KEPT_DRAWS

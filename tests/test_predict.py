@@ -16,14 +16,18 @@ from scipy.spatial.distance import cdist
 
 import eosin_tf
 from eosin_tf import UserError
-from eosin_tf.detection.candidates import find_candidates
-from eosin_tf.detection.scan import Sampling, scan_array
+from eosin_tf.detection.candidates import Candidates, find_candidates
+from eosin_tf.detection.company import with_solitude
+from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.scan import scan_array
+from eosin_tf.detection.segmenter import Segmentation
+from eosin_tf.detection.tiles import Tile
 from eosin_tf.detection.tissue import find_tissue
 from eosin_tf.images.grid import Box
-from eosin_tf.images.sources import Source
+from eosin_tf.images.source import Source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
-from eosin_tf.labels.masks import cell_centres
+from eosin_tf.labels.patches import cell_centres
 from eosin_tf.outputs import folder as result_folder
 
 
@@ -49,11 +53,7 @@ def test_picture_results_are_in_the_inputs_pixels(tmp_path):
     )
     folder, cells = tmp_path / "out/a", cells_in(tmp_path / "out/a")
     assert summary == json.loads((folder / "summary.json").read_text())
-    assert (summary["peak"], summary["region"], summary["mpp_source"]) == (
-        None,
-        "all_tissue",
-        "given",
-    )
+    assert (summary["peak"], summary["mpp_source"]) == (None, "given")
     assert summary["tissue_mm2"] == pytest.approx(512 * 501 * 0.25**2 / 1e6, rel=0.01)
     assert len(cells) == summary["cells"]["detected"] >= 6
     assert cdist(cells[:, :2], 2 * cell_centres(labels)).min(1).max() < 10
@@ -86,7 +86,7 @@ def test_every_picture_format_gives_the_same_cells(tmp_path, photo):
 def test_any_tile_size_gives_the_same_cells(model, tile, width, height):
     image = synthetic_tissue(450, 80)[0][:height, :width]
     tiled, whole = (
-        scan_array(image, 0.5, model.sampler, Sampling(tile=side)) for side in (tile, 1024)
+        scan_array(image, 0.5, model.networks(), Sampling(tile=side)) for side in (tile, 1024)
     )
     assert len(whole.candidates) > 5
     np.testing.assert_allclose(tiled.candidates.centres, whole.candidates.centres, atol=0.1)
@@ -102,13 +102,11 @@ def test_touching_cells_are_split_without_a_centre_output():
     y, x = np.mgrid[:64, :64]
     blob = np.float32((np.hypot(x - 24, y - 32) < 9) | (np.hypot(x - 39, y - 32) < 9))
     score = cv2.blur(blob, (5, 5))[::2, ::2]
-    sampled = {
-        "mean_probability": blob[None],
-        "score": score[None],
-        "score_draws": score.reshape(1, -1),
-        "sampled_sites": np.arange(1024),
-    }
-    found = find_candidates(sampled, Box(0, 0, 64, 64), Box(0, 0, 64, 64), has_centres=False)
+    by_site = blob.reshape(32, 2, 32, 2).swapaxes(1, 2).reshape(1, 1024, 4)
+    sampled = Segmentation((32, 32), np.arange(1024), by_site, score.ravel(), score.reshape(1, -1))
+    whole = Box(0, 0, 64, 64)
+    tile = Tile(core=whole, box=whole, pixels=np.zeros((64, 64, 3), np.uint8))
+    found, _ = find_candidates(sampled, tile, has_centres=False)
     np.testing.assert_allclose(found.centres, [[24.5, 32.5], [39.5, 32.5]], atol=1.5)
 
 
@@ -120,7 +118,7 @@ def test_slide(tmp_path, slide):
     assert peak["interval"][0] <= peak["count"] == peak["per_mm2"] / 4 <= peak["interval"][1]
     assert right["peak"]["p_at_least_15"] < 0.05 and peak["p_at_least_15"] > 0.9
     assert 0.5 < peak["tissue_share_at_least_15"] < 0.75
-    assert "in any tissue" in summary["conclusion"]
+    assert "in squamous epithelium" in summary["conclusion"]
     x, y, _ = cells_in(tmp_path / "biopsy")[0].astype(int)
     with tifffile.TiffFile(tmp_path / "biopsy/maps.ome.tif") as maps:
         full, small = (level.asarray() for level in maps.series[0].levels)
@@ -182,22 +180,82 @@ def test_one_pixel_of_tissue(tmp_path):
 
 
 HEALTHY = synthetic_tissue(1024, 0)[0]
-SHADOWED = np.pad(HEALTHY[:700], ((324, 0), (0, 0), (0, 0)), constant_values=110)
 
 
 @pytest.mark.parametrize(
     ("pixels", "reason"),
     [
         (cv2.GaussianBlur(HEALTHY, (0, 0), 3), "blurred"),
-        (HEALTHY[..., [0, 2, 1]], "not_h_and_e"),
-        (SHADOWED, "shadowed"),
+        (
+            np.pad(HEALTHY[100:, :, [0, 2, 1]], ((100, 0), (0, 0), (0, 0)), constant_values=243),
+            "not_h_and_e",
+        ),
+        (np.uint8(HEALTHY * 0.23), "poor_light"),
     ],
-    ids=["blurred", "brown", "shadowed"],
+    ids=["blurred", "brown", "dark"],
 )
 def test_bad_tissue_gets_no_confident_low_count(tmp_path, pixels, reason):
     summary = predict_pixels(tmp_path, pixels)
     assert summary["warnings"][0]["reason"] == reason and summary["warnings"][0]["area_mm2"] > 0.05
     assert not summary["trusted"] and summary["peak"]["p_at_least_15"] > 0.05
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda x: x * 0.5, lambda x: 243 * (x / 243) ** 0.3, lambda x: x / 2 + 121],
+    ids=["dim", "faded", "washed out"],
+)
+def test_light_and_stain_leave_the_count(change):
+    pixels = synthetic_tissue(512, 30)[0]
+    usual, changed = (
+        eosin_tf.analyse(image, 0.5).findings for image in (pixels, change(pixels).astype("u1"))
+    )
+    assert changed.trusted and usual.cells.count >= 25
+    assert changed.cells.count == pytest.approx(usual.cells.count, rel=0.12)
+
+
+def test_look_alikes_do_not_vouch_for_each_other():
+    def solitude(scores):
+        centres = np.column_stack([np.arange(len(scores)) * 20.0, np.zeros(len(scores))])
+        values = np.array(scores)
+        found = Candidates(centres, values, values[:, None], values, values, values)
+        return with_solitude(found).solitude[0]
+
+    assert solitude([0.9]) == pytest.approx(1)
+    assert solitude([0.1] * 10) > 0.9 > 0.2 > solitude([0.1, 1, 1])
+
+
+def test_named_regions_get_their_own_peaks(tmp_path, slide):
+    halves = (
+        (shapely.box(0, 0, 1500, 1280), "Distal"),
+        (shapely.box(1500, 0, 2816, 1280), "Proximal"),
+    )
+    regions = eosin_tf.analyse(slide, roi=write_geojson(tmp_path / "a.geojson", *halves))
+    peaks = {region.name: region.peak.count for region in regions.findings.regions}
+    assert peaks["Distal"] >= 30 and 0 < peaks["Proximal"] <= 6
+
+
+def test_the_epitheliums_outline_serves_as_a_region(tmp_path, slide):
+    (found,) = eosin_tf.predict(slide, out=tmp_path)
+    again = eosin_tf.analyse(slide, roi=tmp_path / "biopsy/tissue.geojson").findings
+    assert (found["region"], again.region) == ("epithelium", "roi")
+    assert again.peak.count == pytest.approx(found["peak"]["count"], rel=0.1)
+
+
+def test_any_tissue_can_be_asked_for(slide):
+    found = eosin_tf.analyse(slide, tissue="any").findings
+    assert found.region == "all_tissue" and "in any tissue" in found.conclusion
+
+
+def test_a_region_on_glass_is_refused(tmp_path, slide):
+    glass = write_geojson(tmp_path / "a.geojson", (shapely.box(1200, 0, 1900, 1280), None))
+    with pytest.raises(UserError, match="glass"):
+        eosin_tf.analyse(slide, roi=glass)
+
+
+def test_one_field_gives_a_photo_its_endpoints(photo):
+    found = eosin_tf.analyse(photo, 0.5, one_field=True).findings
+    assert found.peak.detected == found.cells.detected >= 4
 
 
 def test_healthy_tissue_gets_a_confident_low_count(tmp_path):
@@ -225,7 +283,7 @@ def test_cohort_survives_a_failure_and_equal_names(tmp_path):
     with pytest.raises(UserError, match="1 of 4 images failed"):
         eosin_tf.predict(tmp_path / "in", out=tmp_path / "out", mpp=0.5)
     rows = table(tmp_path / "out")
-    assert [row["slide"] for row in rows] == ["'=1+1 é <b>.png", "x.png", "x.png", "broken.png"]
+    assert [row["path"] for row in rows] == ["'=1+1 é <b>.png", "a/x.png", "b/x.png", "broken.png"]
     assert len({row["folder"] for row in rows}) == 4 and "cannot be read" in rows[3]["error"]
     assert "<b>.png" not in (tmp_path / "out/index.html").read_text()
     eosin_tf.predict(picture(tmp_path / "c/x.png", seed=9), out=tmp_path / "out", mpp=0.5)
@@ -267,7 +325,7 @@ def test_an_interrupted_write_leaves_the_old_result(tmp_path, photo, monkeypatch
     monkeypatch.setattr(result_folder, "report_html", interrupt)
     with pytest.raises(KeyboardInterrupt):
         eosin_tf.predict(photo, out=tmp_path / "out", mpp=0.5, seed=1)
-    assert os.listdir(tmp_path / "out") == ["photo"]
+    assert [name for name in os.listdir(tmp_path / "out") if "partial" in name] == []
     assert eosin_tf.load_result(tmp_path / "out/photo").summary == before
 
 

@@ -9,13 +9,16 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from eosin_tf import UserError
-from eosin_tf.images import pictures
+from eosin_tf.images import pictures, slides
+from eosin_tf.images.files import find_images
 from eosin_tf.images.grid import Box
 from eosin_tf.images.pixel_size import resolve_mpp
-from eosin_tf.images.sources import Source, open_source
+from eosin_tf.images.source import Source
+from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
-from eosin_tf.labels.masks import cell_centres, read_mask, split_cells
+from eosin_tf.labels.masks import read_mask, split_cells
+from eosin_tf.labels.patches import cell_centres
 
 RGB, LABELS = (array[:150] for array in synthetic_tissue(200, 12))
 PICTURE = Image.fromarray(RGB)
@@ -74,59 +77,200 @@ def test_transparent_and_unscanned_are_white(tmp_path):
     assert (read(tmp_path / "sparse.tif")[:, 16:] == 255).all()
 
 
-def test_pixel_size_honours_units_and_ignores_screens(tmp_path):
-    PICTURE.save(tmp_path / "screen.png", dpi=(96, 96))
-    PICTURE.save(tmp_path / "screen.tif", dpi=(72, 72))
-    tifffile.imwrite(
-        tmp_path / "nm.ome.tif", RGB, metadata={"PhysicalSizeX": 234, "PhysicalSizeXUnit": "nm"}
-    )
-    tifffile.imwrite(
-        tmp_path / "cm.tif", RGB, resolution=(40_000, 40_000), resolutionunit="centimeter"
-    )
-    tifffile.imwrite(
-        tmp_path / "fiji.tif", RGB, imagej=True, resolution=(2, 2), metadata={"unit": "micron"}
-    )
-    assert pixel_size(tmp_path / "screen.png") is pixel_size(tmp_path / "screen.tif") is None
-    for name, mpp in {"nm.ome.tif": 0.234, "cm.tif": 0.25, "fiji.tif": 0.5}.items():
-        assert pixel_size(tmp_path / name) == pytest.approx((mpp, mpp))
-    assert pixel_size(write_svs(tmp_path / "a.svs", RGB, 0.31)) == (0.31, 0.31)
+@pytest.mark.parametrize(
+    ("name", "options", "mpp"),
+    [
+        ("screen.tif", {"resolution": (72, 72)}, None),
+        ("nm.ome.tif", {"metadata": {"PhysicalSizeX": 234, "PhysicalSizeXUnit": "nm"}}, 0.234),
+        (
+            "mixed.ome.tif",
+            {"metadata": {"PhysicalSizeX": 0.25, "PhysicalSizeY": 250, "PhysicalSizeYUnit": "nm"}},
+            0.25,
+        ),
+        ("cm.tif", {"resolution": (40_000, 40_000), "resolutionunit": "centimeter"}, 0.25),
+        ("fiji.tif", {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "micron"}}, 0.5),
+        (
+            "a.svs",
+            {"tile": (64, 64), "description": "Aperio Image|MPP = 0.31", "metadata": None},
+            0.31,
+        ),
+    ],
+)
+def test_pixel_size_honours_units_and_ignores_screens(tmp_path, name, options, mpp):
+    tifffile.imwrite(tmp_path / name, RGB, **options)
+    assert pixel_size(tmp_path / name) == (mpp and pytest.approx((mpp, mpp)))
 
 
-def test_pixel_size_rules():
+def test_a_given_pixel_size_yields_to_the_files_unless_forced():
     assert resolve_mpp("a", (0.25, 0.25), 0.26, False) == (0.25, "file")
     assert resolve_mpp("a", (0.25, 0.25), 0.5, True) == (0.5, "forced")
-    for own, given_mpp, cause in (
+
+
+@pytest.mark.parametrize(
+    ("own", "given_mpp", "cause"),
+    [
         (None, None, "camera must be measured"),
         ((0.25, 0.25), 0.5, "--force_mpp"),
         ((2, 2), None, "outside"),
         ((0.25, 0.5), None, "not square"),
-    ):
-        with pytest.raises(UserError, match=cause):
-            resolve_mpp("a", own, given_mpp, False)
+    ],
+)
+def test_doubtful_pixel_sizes_are_refused(own, given_mpp, cause):
+    with pytest.raises(UserError, match=cause):
+        resolve_mpp("a", own, given_mpp, False)
 
 
-def test_bad_images_are_refused_by_name(tmp_path, monkeypatch):
-    PICTURE.convert("L").save(tmp_path / "grey.png")
-    PICTURE.save(tmp_path / "whole.jpg")
-    (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:3000])
-    (tmp_path / "empty.svs").touch()
-    (tmp_path / "text.png").write_text("hello")
-    tifffile.imwrite(
-        tmp_path / "dapi.ome.tif", np.zeros((5, 32, 32), "u2"), metadata={"axes": "CYX"}
-    )
-    causes = {
-        "grey.png": "greyscale",
-        "cut.jpg": "truncated",
-        "empty.svs": "empty",
-        "text.png": "cannot be read",
-        "dapi.ome.tif": "fluorescence",
-    }
-    for name, cause in causes.items():
-        with pytest.raises(UserError, match=f"{name}.*{cause}"):
-            read(tmp_path / name)
+def spoiled(write, start, stop=1.0, fill=b"\0"):
+    """Replace a share of the file's bytes; with no `fill`, cut them out."""
+
+    def spoil(path):
+        write(path)
+        data = bytearray(path.read_bytes())
+        first, last = int(start * len(data)), int(stop * len(data))
+        data[first:last] = fill * (last - first)
+        path.write_bytes(data)
+
+    return spoil
+
+
+def as_tiff(**options):
+    return lambda path: tifffile.imwrite(path, RGB, **options)
+
+
+def header_only(path):
+    as_tiff(tile=(64, 64))(path)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        for name in ("TileOffsets", "TileByteCounts"):
+            tag = file.pages.first.tags[name]
+            tag.overwrite([0] * tag.count)
+
+
+BAD = {
+    "grey.png": (PICTURE.convert("L").save, "greyscale"),
+    "empty.svs": (lambda path: path.touch(), "the file is empty"),
+    "words.png": (lambda path: path.write_text("hello"), "in no format that is read"),
+    "dapi.ome.tif": (
+        lambda p: tifffile.imwrite(p, np.zeros((5, 32, 32), "u2"), metadata={"axes": "CYX"}),
+        "fluorescence",
+    ),
+    "pages.tif": (lambda path: tifffile.imwrite(path, np.stack([RGB, RGB])), "stack"),
+    "frames.gif": (
+        lambda path: PICTURE.save(path, save_all=True, append_images=[PICTURE.rotate(180)]),
+        "stack",
+    ),
+    "half.jpg": (spoiled(PICTURE.save, 0.5, fill=b""), "cut short"),
+    "hole.jpg": (spoiled(PICTURE.save, 0.4, 0.6), "JPEG data is damaged"),
+    "half.svs": (spoiled(lambda path: write_svs(path, RGB), 0.5, fill=b""), "cut short"),
+    "tail.tif": (spoiled(as_tiff(), 0.25), "zeros"),
+    "middle.tif": (spoiled(as_tiff(), 0.3, 0.5), "zeros"),
+    "tiles.tif": (spoiled(as_tiff(tile=(64, 64)), 0.25), "zeros"),
+    "tail.bmp": (spoiled(PICTURE.save, 0.25), "zeros"),
+    "header.tif": (header_only, "no pixels"),
+    "a.vsi": (as_tiff(), "Olympus"),
+    "a.mrxs": (lambda path: PICTURE.save(path, "jpeg"), "only a preview"),
+    "a.scn": (as_tiff(), "OpenSlide does not read"),
+    "only.ome.tif": (as_tiff(metadata={"Name": "label image"}), "only a label"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_bad_images_are_refused_with_their_cause(tmp_path, name):
+    write, cause = BAD[name]
+    write(tmp_path / name)
+    with pytest.raises(UserError, match=f"/{name}: .*{cause}"):
+        read(tmp_path / name)
+
+
+def test_a_picture_past_the_limit_is_refused(tmp_path, monkeypatch):
+    PICTURE.save(tmp_path / "a.jpg")
     monkeypatch.setattr(pictures, "MAX_PICTURE_PIXELS", 100)
     with pytest.raises(UserError, match="past the limit"):
-        read(tmp_path / "whole.jpg")
+        read(tmp_path / "a.jpg")
+
+
+def test_a_round_photo_in_a_black_frame_is_no_damage(tmp_path):
+    rows, columns = np.indices(RGB.shape[:2])
+    round_photo = RGB * (np.hypot(rows - 60, columns - 100) < 70)[..., None]
+    tifffile.imwrite(tmp_path / "a.tif", round_photo)
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), round_photo)
+
+
+YCBCR = np.asarray(PICTURE.convert("YCbCr"))
+
+
+def jpeg_tiles(path, encode):
+    tiles = iter([encode(np.pad(RGB, ((0, 106), (0, 56), (0, 0)), "edge"))])
+    options = {"compression": "jpeg", "compressionargs": {"outcolorspace": "RGB"}}
+    tifffile.imwrite(
+        path, tiles, shape=RGB.shape, dtype="u1", tile=(256, 256), photometric="rgb", **options
+    )
+
+
+def rgb_with_jfif(pixels):
+    data = bytes(imagecodecs.jpeg8_encode(pixels, 98, outcolorspace="RGB"))
+    return data[:2] + b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00" + data[2:]
+
+
+COLOURS = {
+    "tagged.tif": lambda p: tifffile.imwrite(
+        p, YCBCR, photometric="ycbcr", subsampling=(1, 1), compression="lzw"
+    ),
+    "untagged.tif": lambda p: tifffile.imwrite(
+        p, YCBCR, photometric="rgb", tile=(64, 64), compression=33003
+    ),
+    "rgb with JFIF.tif": lambda path: jpeg_tiles(path, rgb_with_jfif),
+    "ycbcr called rgb.tif": lambda path: jpeg_tiles(
+        path, lambda p: bytes(imagecodecs.jpeg8_encode(p, 98))
+    ),
+    "strips.tif": as_tiff(compression="jpeg", compressionargs={"level": 98}, rowsperstrip=32),
+}
+
+
+@pytest.mark.parametrize("name", COLOURS)
+def test_colour_is_right_however_it_is_stored(tmp_path, name):
+    COLOURS[name](tmp_path / name)
+    assert np.abs(read(tmp_path / name).astype(int) - RGB).mean() < 4
+
+
+@pytest.mark.parametrize(
+    "label", [{"Name": "label image"}, {"Name": "Macro"}, {}, {"PhysicalSizeX": 20}]
+)
+def test_every_scene_is_read_and_no_label(tmp_path, label):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        file.write(np.full((64, 64, 3), (0, 255, 0), np.uint8), metadata=label)
+        for scene in (RGB, RGB[::-1]):
+            file.write(scene, tile=(64, 64), metadata={"PhysicalSizeX": 0.5})
+    with open_source(tmp_path / "a.ome.tif") as source:
+        first, second = (source.levels[0].read(box) for box in source.scenes)
+        assert source.scenes[1].left - source.scenes[0].right > 2000
+    np.testing.assert_array_equal([first, second], [RGB, RGB[::-1]])
+
+
+def test_folder_search_passes_over_parts_and_previews(tmp_path):
+    (tmp_path / "a.vms").write_text(
+        "[Virtual Microscope Specimen]\nImageFile=a(0,1).jpg\nMacroImage=a_macro.jpg"
+    )
+    for name in (
+        "a(0,1).jpg",
+        "a_macro.jpg",
+        "b.avs",
+        "b_label.jpg",
+        "b_thumbnail.png",
+        "heat_map.png",
+    ):
+        PICTURE.save(tmp_path / name, "jpeg")
+    assert [path.name for path in find_images([tmp_path])] == ["a.vms", "b.avs", "heat_map.png"]
+    with pytest.raises(UserError, match="part of a VMS slide"):
+        read(tmp_path / "a_macro.jpg")
+
+
+def test_an_odd_bounds_offset_does_not_blur(tmp_path):
+    large = synthetic_tissue(512, 9)[0]
+    with openslide.OpenSlide(write_svs(tmp_path / "a.svs", large)) as slide:
+        pixels = slides._read(slide, 1, (41, 39), Box(0, 0, 64, 64))
+    np.testing.assert_array_equal(
+        pixels, np.asarray(Image.fromarray(large).reduce(4))[10:74, 10:74]
+    )
 
 
 @given(st.floats(0.1, 1), st.integers(-20, 100), st.integers(-20, 100), st.integers(1, 300))
@@ -170,29 +314,63 @@ def test_masks_read_alike(tmp_path, form):
     np.testing.assert_array_equal(read_mask(tmp_path / "mask.png", None, 0.5) > 0, CELLS)
 
 
-def test_ambiguous_masks_are_never_guessed(tmp_path):
-    classes = np.where(CELLS, 1 + LABELS % 2, 0).astype("u1")
-    Image.fromarray(classes).save(tmp_path / "classes.png")
-    Image.fromarray(np.uint8([[0, 0, 0], [255, 0, 0], [0, 0, 255]])[classes]).save(
-        tmp_path / "colours.png"
-    )
-    MASKS["0/255"].save(tmp_path / "blurred.jpg")
-    Image.fromarray(~CELLS).save(tmp_path / "inverted.png")
-    causes = {
-        "classes.png": "several classes",
-        "colours.png": "#0000ff",
-        "blurred.jpg": "blurred",
-        "inverted.png": "mostly foreground",
-    }
-    for name, cause in causes.items():
-        with pytest.raises(UserError, match=cause):
-            read_mask(tmp_path / name, None, 0.5)
-    for name, label, wanted in (
-        ("classes.png", "2", classes == 2),
-        ("colours.png", "#0000ff", classes == 2),
+LUT = np.random.default_rng(0).integers(0, 256, (3, 256), np.uint8) * (np.arange(256) % 2).astype(
+    "u1"
+)
+TIFF_MASKS = {
+    "int64": (LABELS.astype(np.int64), {}),
+    "bool": (CELLS, {}),
+    "ImageJ's table": (LABELS.astype("u1"), {"imagej": True, "colormap": LUT.astype("u2") * 256}),
+    "inverted table": (CELLS * np.uint8(255), {"photometric": "miniswhite"}),
+}
+
+
+@pytest.mark.parametrize("form", TIFF_MASKS)
+def test_tiff_masks_read_alike(tmp_path, form):
+    values, options = TIFF_MASKS[form]
+    tifffile.imwrite(tmp_path / "mask.tif", values, **options)
+    np.testing.assert_array_equal(read_mask(tmp_path / "mask.tif", None, 0.5) > 0, CELLS)
+
+
+CLASSES = np.where(CELLS, 1 + LABELS % 2, 0).astype("u1")
+AMBIGUOUS = {
+    "classes.png": Image.fromarray(CLASSES).save,
+    "colours.png": Image.fromarray(np.uint8([[0, 0, 0], [255, 0, 0], [0, 0, 255]])[CLASSES]).save,
+    "soft.jpg": MASKS["0/255"].save,
+    "inverted.png": Image.fromarray(~CELLS).save,
+    "two.tif": lambda path: tifffile.imwrite(
+        path, np.stack([CLASSES] * 2), photometric="minisblack"
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("classes.png", "several classes"),
+        ("colours.png", "#0000ff"),
+        ("soft.jpg", "blurred greys"),
+        ("inverted.png", "mostly foreground"),
+        ("two.tif", "2 planes"),
+    ],
+)
+def test_ambiguous_masks_are_never_guessed(tmp_path, name, cause):
+    AMBIGUOUS[name](tmp_path / name)
+    with pytest.raises(UserError, match=cause):
+        read_mask(tmp_path / name, None, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "wanted"),
+    [
+        ("classes.png", "2", CLASSES == 2),
+        ("colours.png", "#0000ff", CLASSES == 2),
         ("inverted.png", "0", CELLS),
-    ):
-        np.testing.assert_array_equal(read_mask(tmp_path / name, label, 0.5), wanted)
+    ],
+)
+def test_a_label_settles_an_ambiguous_mask(tmp_path, name, label, wanted):
+    AMBIGUOUS[name](tmp_path / name)
+    np.testing.assert_array_equal(read_mask(tmp_path / name, label, 0.5), wanted)
 
 
 def test_a_number_used_twice_far_apart_is_two_cells(tmp_path):
@@ -221,7 +399,7 @@ def test_jpeg_tiles_read_as_openslide_reads_them(tmp_path, colours):
         "compression": "jpeg",
         "compressionargs": {"outcolorspace": colours},
     }
-    tifffile.imwrite(tmp_path / "a.svs", RGB, description="Aperio", metadata=None, **options)
+    tifffile.imwrite(tmp_path / "a.svs", RGB, description="Aperio Image", metadata=None, **options)
     assert_levels_match_openslide(tmp_path / "a.svs", Box(0, 0, 200, 150))
     data = bytearray((tmp_path / "a.svs").read_bytes())
     with tifffile.TiffFile(tmp_path / "a.svs") as file:

@@ -1,33 +1,46 @@
 import base64
 import io
-import json
 import re
 import shutil
-import zlib
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from builders import slide_pixels, write_svs
+from builders import GLASS, ROOT, rows_of, slide_pixels, write_svs
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import eosin_tf
 from eosin_tf.analysis.wording import percent
-from eosin_tf.counting.estimates import estimate_peak
-from eosin_tf.counting.search import find_peaks
+from eosin_tf.app.server import serving
+from eosin_tf.images.synthetic import synthetic_tissue
+from eosin_tf.labels.decisions import read_review, review_annotations
 from eosin_tf.model import load_model
+from eosin_tf.reviewing.tally import recount
 
 NAME = "<img src=x onerror=alert(1)> é"
+LOOKING_MS = 500  # The page accepts no crops sooner.
 
 
 @pytest.fixture(scope="module")
-def case(tmp_path_factory):
+def counted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("case")
-    slide = write_svs(
-        folder / f"{NAME}.svs", slide_pixels(), label=np.full((64, 64, 3), (0, 255, 0), np.uint8)
-    )
-    (summary,) = eosin_tf.predict(slide, out=folder / "out")
-    return slide, folder / "out" / NAME / "report.html", summary
+    label = np.full((64, 64, 3), (0, 255, 0), np.uint8)
+    (folder / "slides").mkdir()
+    write_svs(folder / f"slides/{NAME}.svs", slide_pixels(), label=label)
+    for name, cells in (("quiet", 3), ("dense", 100)):
+        pixels = np.full((1280, 1280, 3), GLASS, np.uint8)
+        pixels[250:1010, 250:1010] = synthetic_tissue(760, cells, 3)[0]
+        write_svs(folder / f"slides/{name}.svs", pixels)
+    eosin_tf.predict(folder / "slides", out=folder / "out")
+    return folder / "out"
+
+
+@pytest.fixture
+def results(counted, tmp_path):
+    return shutil.copytree(counted, tmp_path / "out")
 
 
 @pytest.fixture(scope="module")
@@ -38,109 +51,242 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def page(browser, case):
-    page, faults = browser.new_page(offline=True, viewport={"width": 1300, "height": 1300}), []
+class Reader:
+    """A person at a laptop, whose actions are counted."""
+
+    def __init__(self, page):
+        self.page, self.actions = page, 0
+
+    def press(self, keys):
+        for key in keys:
+            self.page.wait_for_timeout(LOOKING_MS)
+            self.page.keyboard.press(key)
+            self.actions += 1
+
+    def flip(self, number):
+        self.page.locator(".flip").nth(number).click()
+        self.actions += 1
+
+    def settle(self, most):
+        while not self.status.startswith("Settled") and self.actions <= most:
+            self.page.wait_for_timeout(LOOKING_MS)
+            self.press("a" if self.page.is_enabled("#accept") else "n")
+        assert self.actions <= most, self.status
+
+    def download(self, path):
+        with self.page.expect_download() as download:
+            self.page.click("#download")
+        download.value.save_as(path)
+
+    def wait_until_saved(self):
+        self.page.wait_for_load_state("networkidle")
+        self.page.wait_for_timeout(LOOKING_MS)
+
+    @property
+    def status(self):
+        return self.page.inner_text("#status")
+
+    @property
+    def answer(self):
+        return [self.page.inner_text(f"#{name}") for name in ("count", "interval", "chance")]
+
+
+@contextmanager
+def reading(browser, address):
+    is_file = not isinstance(address, str)
+    page = browser.new_page(offline=is_file, viewport={"width": 1366, "height": 768})
+    faults = []
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog))
-    page.goto(case[1].as_uri())
-    page.wait_for_selector("body[data-ready]")
-    yield page
+    page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
+    page.goto((address / "report.html").as_uri() if is_file else address + "/report.html")
+    page.wait_for_selector("body[data-ready]", timeout=10_000)
+    yield Reader(page)
     page.close()
     assert not faults
 
 
-def answer(page):
-    return [page.inner_text(f"#{name}") for name in ("count", "interval", "chance")]
-
-
 def worded(peak):
-    return [
-        str(peak["count"]),
-        "{} to {}".format(*peak["interval"]),
-        percent(peak["p_at_least_15"]),
-    ]
+    return [str(peak.count), "{} to {}".format(*peak.interval), percent(peak.p_at_least_15)]
 
 
-def press(page, keys):
-    for key in keys:
-        page.keyboard.press(key)
+@pytest.mark.parametrize("keys", ["", "a", "ana", "x", "afa", "aau"])
+def test_page_and_python_agree(browser, results, keys):
+    with reading(browser, results / NAME) as reader:
+        assert reader.page.inner_text("h1") == f"{NAME}.svs"
+        assert reader.answer == worded(eosin_tf.load_result(results / NAME).findings.peak)
+        reader.flip(0)
+        reader.flip(3)
+        reader.press(keys)
+        reader.download(results / NAME / "a.review (1).geojson")
+        result = eosin_tf.load_result(results / NAME)
+        tally = recount(result, result.review)
+        assert reader.page.evaluate("[...review.answer.totals]") == tally.totals.tolist()
+        assert reader.page.evaluate("review.answer.settled(15)") == tally.settled(15)
+        assert reader.answer == worded(result.reviewed_peak())
 
 
-def test_page_and_python_agree_before_and_after_decisions(page, case):
-    assert page.inner_text("h1") == f"{NAME}.svs"
-    assert answer(page) == worded(case[2]["peak"])
-    press(page, "rrrrrraaa")
-    data = json.loads(page.text_content("#data"))
-    outcomes = np.frombuffer(zlib.decompress(base64.b64decode(data["outcomes"])), "u1").reshape(
-        len(data["points"]), -1
-    )
-    weights = (outcomes & 1) + (outcomes >> 1)
-    events = json.loads(page.evaluate("Object.values(localStorage)[0]"))
-    for event in events:
-        weights[event["point"]] = (1 + (outcomes[event["point"]] >> 1)) * (
-            event["kind"] == "accept"
-        )
-    decided = worded(
-        vars(estimate_peak(find_peaks(np.array(data["points"]), weights, data["radius"]).totals))
-    )
-    assert len(events) == 9 and answer(page) == decided != worded(case[2]["peak"])
-    page.reload()
-    page.wait_for_selector("body[data-ready]")
-    assert answer(page) == decided
-    press(page, "u" * 9)
-    assert answer(page) == worded(case[2]["peak"])
+@pytest.mark.parametrize(
+    ("name", "most", "words"), [(NAME, 5, "15 or more"), ("quiet", 10, "under")]
+)
+def test_a_slide_is_settled_in_few_actions(browser, results, name, most, words):
+    with reading(browser, results / name) as reader:
+        assert reader.status.startswith("Not settled")
+        reader.settle(most)
+        assert words in reader.status
 
 
-def test_settled_only_when_nothing_can_change_it(page):
-    assert "check that field 1" in page.inner_text("#status")
-    while page.is_enabled("#accept"):
-        press(page, "a")
-    assert "Not settled" in page.inner_text("#status")
-    page.click("#tabs button >> nth=0")
-    press(page, "c")
-    assert "confirmed 15 or more" in page.inner_text("#status")
-    press(page, "f")
-    assert int(page.inner_text("#count")) < 15 and "Not settled" in page.inner_text("#status")
-    page.click("#tabs button >> nth=1")
-    press(page, "c")
-    assert "Settled: under 15" in page.inner_text("#status")
-    press(page, "f")
-    assert page.inner_text("#count") == "–"
+@pytest.mark.parametrize(
+    ("name", "most", "words"), [("eoe-biopsy", 5, "15 or more"), ("no-eoe", 10, "under 15")]
+)
+def test_a_real_slide_is_settled_in_few_actions(browser, real_data, tmp_path, name, most, words):
+    eosin_tf.predict(real_data / f"slides/{name}.svs", out=tmp_path)
+    assert (tmp_path / name / "report.html").stat().st_size < 10e6
+    with reading(browser, tmp_path / name) as reader:
+        reader.settle(most)
+        assert words in reader.status
 
 
-def test_from_corrections_to_a_fine_tuned_model(page, case, tmp_path):
-    before = int(page.inner_text("#count"))
-    to_screen = "svg => new DOMPoint(600, 150).matrixTransform(svg.getScreenCTM()).toJSON()"
-    page.locator("figure.current svg").scroll_into_view_if_needed()
-    bare = page.eval_on_selector("figure.current svg", to_screen)
-    page.mouse.click(bare["x"], bare["y"])
-    added = page.locator("circle.cell").count()
-    assert added == 1 and int(page.inner_text("#count")) == before + 1
-    press(page, "r" + "a" * 30)
-    for tab in page.locator("#tabs button").all():
-        tab.click()
-        press(page, "caa")
-    with page.expect_download() as download:
-        page.click("#download")
-    (tmp_path / "data").mkdir()
-    download.value.save_as(decisions := tmp_path / "data/case.review.geojson")
-    classes = [
-        f["properties"]["classification"]["name"]
-        for f in json.loads(decisions.read_text())["features"]
-    ]
-    assert {"Reviewed", "Eosinophil", "Not eosinophil", "Undecided"} == set(classes)
-    shutil.copy(case[0], tmp_path / "data/case.svs")
-    run = load_model(
-        eosin_tf.train(tmp_path / "data", out=tmp_path / "run", init="default", steps=10, batch=4)
-    ).run
-    assert run["training_cells"] + run["validation"]["labelled"] == classes.count("Eosinophil")
-    assert run["optimistic"] and run["validation"]["f1"] > 0.5
+def test_a_hundred_cells_with_ten_wrong_take_twenty_actions(browser, results):
+    with reading(browser, results / "dense") as reader:
+        for number in range(10):
+            reader.flip(number)
+        while reader.page.is_enabled("#accept") and reader.actions <= 20:
+            reader.press("a")
+        assert reader.actions <= 20 and "confirmed" in reader.page.inner_text("#question")
+        assert 85 <= int(reader.answer[0]) <= 90
 
 
-def test_the_label_image_stays_out(case):
-    pictures = re.findall(r"data:image/jpeg;base64,([^\"]+)", case[1].read_text(encoding="utf-8"))
+def test_stray_and_double_clicks_decide_nothing_unseen(browser, results):
+    with reading(browser, results / "dense") as reader:
+        before = reader.answer
+        reader.page.dblclick("#viewer")
+        assert reader.answer == before and not reader.page.is_enabled("#undo")
+        on_page = reader.page.locator(".flip").count()
+        reader.page.wait_for_timeout(LOOKING_MS)
+        reader.page.dblclick("#accept")
+        assert reader.page.evaluate("review.answer.mostAccepted") == on_page < 90
+
+
+def test_a_skipped_cell_stays_skipped(browser, results):
+    with reading(browser, results / "quiet") as reader:
+        reader.page.locator(".skip").first.click()
+        reader.press("a")
+        assert reader.page.locator(".crop.skipped").count() == 1
+
+
+def test_decisions_outlive_a_rerun_and_load_from_their_download(
+    browser, results, counted, tmp_path
+):
+    with reading(browser, results / NAME) as reader:
+        reader.settle(5)
+        reader.download(tmp_path / "a.review.geojson")
+    eosin_tf.predict(counted.parent / "slides", out=results, seed=1)
+    with reading(browser, results / NAME) as reader:
+        reader.page.set_input_files("#file", tmp_path / "a.review.geojson")
+        reader.page.wait_for_selector("#status.settled")
+        assert "15 or more" in reader.status
+
+
+def test_a_download_of_0_1_0_loads(browser, tmp_path):
+    stored = ROOT / "tests/stored/0.1.0"
+    folder = eosin_tf.load_result(stored / "results/biopsy").save(tmp_path / "biopsy")
+    shutil.copy(stored / "biopsy.review.geojson", folder)
+    result = eosin_tf.load_result(folder)
+    with reading(browser, folder) as reader:
+        reader.page.set_input_files("#file", stored / "biopsy.review.geojson")
+        reader.page.wait_for_selector("#undo:enabled")
+        assert reader.answer == worded(result.reviewed_peak())
+
+
+def test_a_review_in_the_app_reaches_tables_study_and_training(browser, results, tmp_path):
+    with serving(results, 0) as address, reading(browser, address + "dense") as reader:
+        reader.flip(0)
+        while reader.page.is_enabled("#accept"):
+            reader.press("a")
+        reader.wait_until_saved()
+        count = reader.answer[0]
+    row = next(row for row in rows_of(results / "cohort.csv") if row["slide"] == "dense.svs")
+    assert (row["reviewed_peak"], row["review_status"]) == (count, "settled: 15 or more")
+    assert row["readers"]
+
+    (tmp_path / "sheet.csv").write_text("name,patient\ndense.svs,P1\n")
+    study = eosin_tf.study(results, metadata=tmp_path / "sheet.csv", out=tmp_path / "study")
+    assert [(g["peak_count"], g["slides_reviewed"]) for g in study["groups"]] == [(int(count), 1)]
+
+    run = eosin_tf.train(results, out=tmp_path / "run", init="default", steps=10, batch=4)
+    assert load_model(run).run.training_cells > 30
+
+
+def test_two_readers_overwrite_nothing(browser, results):
+    with (
+        serving(results, 0) as address,
+        reading(browser, address + "dense") as first,
+        reading(browser, address + "dense") as second,
+    ):
+        for number, reader in enumerate((first, second)):
+            reader.page.fill("#reader", f"reader {number}")
+            reader.flip(number)
+            reader.wait_until_saved()
+    review = eosin_tf.load_result(results / "dense").review
+    assert len(review.cells) == 2 and sorted(review.readers) == ["reader 0", "reader 1"]
+
+
+def test_a_field_can_be_put_anywhere_and_the_slide_zoomed(browser, results):
+    with serving(results, 0) as address, reading(browser, address + "quiet") as reader:
+        fields = reader.page.locator("#tabs button").count()
+        reader.press("wp")
+        with reader.page.expect_response(re.compile("/pane")) as pane:
+            box = reader.page.locator("#viewer").bounding_box()
+            reader.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 4)
+        assert pane.value.ok and reader.page.locator("#tabs button").count() == fields + 1
+        with urllib.request.urlopen(address + "quiet/tile/0/0/0.jpg") as tile:
+            assert Image.open(tile).mode == "RGB"
+
+
+def test_without_its_slide_the_app_shows_the_stored_fields(browser, tmp_path):
+    slide = write_svs(tmp_path / "a.svs", slide_pixels())
+    eosin_tf.predict(slide, out=tmp_path / "out")
+    slide.unlink()
+    with serving(tmp_path / "out", 0) as address, reading(browser, address + "a") as reader:
+        reader.settle(5)
+        assert "15 or more" in reader.status
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "status"),
+    [
+        ("/", {}, 404),
+        ("/wrong/quiet/report.html", {}, 404),
+        ("/{secret}/quiet/report.html", {"Host": "site.example"}, 400),
+        ("/{secret}/quiet/summary.json", {}, 404),
+        ("/{secret}/%2E%2E/report.html", {}, 404),
+    ],
+)
+def test_the_app_serves_nothing_else(results, path, headers, status):
+    with serving(results, 0) as address:
+        origin, secret = address.rstrip("/").rsplit("/", 1)
+        request = urllib.request.Request(origin + path.format(secret=secret), headers=headers)
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            urllib.request.urlopen(request)
+    assert refusal.value.code == status
+
+
+def test_nothing_excluded_becomes_a_label(browser, results):
+    with reading(browser, results / NAME) as reader:
+        reader.flip(0)
+        reader.press("af")
+        reader.download(results / "a.review.geojson")
+    review = read_review(results / "a.review.geojson")
+    assert len(review.cells) > 30 and review.areas[-1].verdict == "excluded"
+    classes = {shape.label for shape in review_annotations(results, review).shapes}
+    assert not classes & {"Eosinophil", "Not eosinophil"}
+
+
+def test_the_label_image_stays_out(counted):
+    page = (counted / NAME / "report.html").read_text(encoding="utf-8")
+    pictures = re.findall(r"data:image/jpeg;base64,([^\"]+)", page)
     assert len(pictures) >= 3
     for data in pictures:
-        red, green, _ = np.asarray(Image.open(io.BytesIO(base64.b64decode(data)))).astype(int).T
+        picture = Image.open(io.BytesIO(base64.b64decode(data))).convert("RGB")
+        red, green, _ = np.asarray(picture).astype(int).T
         assert (green - red).max() < 100

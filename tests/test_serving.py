@@ -19,9 +19,10 @@ from scipy.special import entr
 import eosin_tf
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.model import load_model
+from eosin_tf.predictive.graphs import Graphs
 from tools.clients import rest_client
 
-SHIPPED = {"default": ROOT / "saved_models/eosin/1", "paper": ROOT / "saved_models/paper/1"}
+SHIPPED = {"default": ROOT / "saved_models/eosin/2", "paper": ROOT / "saved_models/paper/2"}
 IMAGES = np.stack([synthetic_tissue(96, 4, seed)[0][:77, :93] for seed in (0, 1)])
 MAPS = ("mean_probability", "entropy", "aleatoric")
 # Another environment's interpreter may stand in, such as one with the server's TensorFlow.
@@ -64,7 +65,9 @@ def test_serving_default(loaded, name):
     )
     np.testing.assert_allclose(out["entropy"], entr(p) + entr(1 - p), atol=1e-5)
     np.testing.assert_array_equal(out["mask"], out["mean_probability"] >= model.threshold)
-    alone, direct = call(serve, image=IMAGES[1:]), model.sampler.run(IMAGES[1:], 20, 0)
+    maps = tf.function(Graphs(model.architecture, model.keras_network()).maps, autograph=False)
+    alone = call(serve, image=IMAGES[1:])
+    direct = maps(tf.constant(IMAGES[1:]), tf.constant(20), tf.constant(0))
     for key in MAPS:
         np.testing.assert_allclose(alone[key], out[key][1:], atol=1e-5)
         np.testing.assert_allclose(alone[key], direct[key], atol=1e-5)
@@ -99,6 +102,19 @@ def test_bytes_of_any_pixel_size(signatures):
         large.shape == (154, 186)
         and np.corrcoef(large[::2, ::2].ravel(), same.ravel())[0, 1] > 0.95
     )
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+def test_deep_png_gives_the_same_mask(signatures, bits):
+    deep = (IMAGES[0] / 255 * (2**bits - 1)).round().astype(np.uint16)
+    out = call(signatures["from_bytes"], image_bytes=[png(IMAGES[0]), png(deep)], mpp=[0.5, 0.5])
+    usual, mask = (np.asarray(Image.open(io.BytesIO(data))) > 0 for data in out["mask_png_bytes"])
+    assert (mask != usual).sum() < 0.02 * usual.sum()
+
+
+def test_the_size_limit_holds_for_each_image(signatures):
+    out = call(signatures["serving_default"], image=np.full((5, 2048, 2048, 3), 243, np.uint8))
+    assert out["mask"].shape == (5, 2048, 2048)
 
 
 def test_requests_past_a_limit_are_refused(signatures):

@@ -57,8 +57,9 @@ def test_it_can_be_saved_in_the_current_format(tmp_path):
 def test_review_decisions_open_with_their_result(results):
     shutil.copy(STORED / "biopsy.review.geojson", results / "biopsy")
     review = eosin_tf.load_result(results / "biopsy").review
-    decided = (review.accepted, review.rejected, review.confirmed, review.excluded)
-    assert [len(shapes) for shapes in decided] == [6, 2, 1, 1]
+    verdicts = [decision.verdict for decision in review.cells + review.areas]
+    kinds = ("accepted", "rejected", "confirmed", "excluded")
+    assert [verdicts.count(kind) for kind in kinds] == [6, 2, 1, 1]
 
 
 def test_a_cohort_keeps_its_rows_when_a_slide_joins(results, photo):

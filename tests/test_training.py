@@ -3,27 +3,33 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from builders import labelled_folder
+import shapely
+from builders import labelled_folder, picture, write_geojson
 from scipy.special import expit
 
 import eosin_tf
 from eosin_tf import UserError
 from eosin_tf.counting.calibration import Calibration
 from eosin_tf.detection.candidates import Candidates
-from eosin_tf.labels.datasets import Reading, find_examples
+from eosin_tf.images.synthetic import synthetic_tissue
+from eosin_tf.labels.datasets import Reading, find_examples, load_patches
+from eosin_tf.labels.patches import cell_centres
 from eosin_tf.metrics.comparison import Comparison
-from eosin_tf.model import WEIGHTS, load_model
-from eosin_tf.network.presets import Architecture
+from eosin_tf.model import SEGMENTER, load_model, weights_file
+from eosin_tf.network.architecture import Architecture
+from eosin_tf.network.builder import build_network
+from eosin_tf.network.presets import Design
 from eosin_tf.network.recipe import Recipe
-from eosin_tf.network.unet import build_unet
-from eosin_tf.training import augment, loop
+from eosin_tf.training import loop
 from eosin_tf.training.calibrate import fit_calibration
 from eosin_tf.training.losses import prior_loss
-from eosin_tf.training.pipeline import Crops
-from eosin_tf.training.split import split_patches
+from eosin_tf.training.placement import Placement
+from eosin_tf.training.segmenting import Segmenting
+from eosin_tf.training.split import Split, split_patches
 from eosin_tf.training.store import store_patches
 
 SMALL = {"steps": 200, "batch": 4, "crop": 48, "width": 8}
@@ -32,7 +38,7 @@ SMALL = {"steps": 200, "batch": 4, "crop": 48, "width": 8}
 @pytest.fixture(scope="module")
 def patches(dataset, tmp_path_factory):
     return store_patches(
-        find_examples([dataset], Reading()), 0.5, tmp_path_factory.mktemp("patches")
+        find_examples([dataset], Reading()), load_patches, 0.5, tmp_path_factory.mktemp("patches")
     )
 
 
@@ -43,7 +49,7 @@ def run(dataset, tmp_path_factory):
 
 def test_training_learns_and_records(run):
     model, record = load_model(run), json.loads((run / "run.json").read_text())
-    assert model.run["validation"]["f1"] > 0.8 and not model.run["optimistic"]
+    assert model.run.validation.f1 > 0.8 and not model.run.optimistic
     assert record["recipe"]["steps"] == 200 and len(record["data"]) == 8
     assert (run / "curves.png").exists() and list((run / "logs").iterdir())
     assert str(run.parent) not in (run / "model/model.json").read_text()
@@ -68,13 +74,47 @@ def test_a_resumed_run_ends_as_if_never_stopped(run, dataset, tmp_path, monkeypa
     assert (tmp_path / "history.csv").read_text() == (run / "history.csv").read_text()
 
 
-def test_fine_tuning_reports_a_worse_result_and_keeps_the_licence(dataset, tmp_path, capsys):
-    eosin_tf.train(
-        dataset, out=tmp_path, init="default", steps=4, batch=2, crop=48, learning_rate=0.2
-    )
-    printed = capsys.readouterr().out
-    assert "before: cell F1" in printed and "is worse" in printed
-    assert load_model(tmp_path).licence == "CC-BY-NC-SA-4.0"
+def count_of(model, cells):
+    found = eosin_tf.analyse(synthetic_tissue(512, cells, 99)[0], 0.5, model=model).findings
+    return found.cells.count
+
+
+def test_a_harmful_fine_tuning_is_set_aside_and_the_licence_kept(tmp_path):
+    data = labelled_folder(tmp_path / "data", cells=6)
+    options = {"steps": 4, "batch": 2, "crop": 48, "learning_rate": 0.2}
+    tuned = load_model(eosin_tf.train(data, out=tmp_path / "run", init="default", **options))
+    assert any("UNet was set aside" in note for note in tuned.run.notes)
+    assert tuned.run.validation.f1 >= tuned.run.validation_before.f1 - 0.01
+    assert tuned.licence == "CC-BY-NC-SA-4.0"
+
+
+@pytest.mark.parametrize(
+    ("images", "cells", "marked", "name"),
+    [(2, 1, 1, "Eosinophil"), (6, 20, 3, "Eosinophil"), (2, 1, 1, "Not eosinophil")],
+    ids=["one cell each", "three of twenty marked", "only rejected cells"],
+)
+def test_little_data_spoils_no_count(tmp_path, images, cells, marked, name):
+    for seed in range(images):
+        picture(tmp_path / f"data/{seed}.png", 192, cells * (name == "Eosinophil"), seed)
+        centres = cell_centres(synthetic_tissue(192, cells, seed)[1])[:marked]
+        shapes = [(shapely.Point(centre), name) for centre in centres]
+        write_geojson(tmp_path / f"data/{seed}.geojson", *shapes)
+    options = {"init": "default", "mpp": 0.5, "complete": True, "steps": 30}
+    tuned = eosin_tf.train(tmp_path / "data", out=tmp_path / "run", **options)
+    assert count_of(tuned, 50) == pytest.approx(50, rel=0.1)
+    assert count_of(tuned, 0) <= 1
+
+
+def test_outlines_of_tissue_tune_only_the_tissue_network(tmp_path, model):
+    for seed in range(2):
+        picture(tmp_path / f"data/{seed}.png", 384, 0, seed)
+        outline = (shapely.box(0, 0, 384, 384), "Squamous epithelium")
+        write_geojson(tmp_path / f"data/{seed}.geojson", outline)
+    run = eosin_tf.train(tmp_path / "data", out=tmp_path / "run", init="default", mpp=0.5, steps=30)
+    tuned = load_model(run)
+    assert tuned.run.tissue.squamous_kept > 0.9
+    assert tuned.tissue.weights_hash != model.tissue.weights_hash
+    assert tuned.calibration == model.calibration
 
 
 def test_nan_loss_writes_no_model(dataset, tmp_path, monkeypatch):
@@ -98,13 +138,14 @@ import tensorflow as tf, eosin_tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 from eosin_tf.training import learner
-learner.default_strategy = lambda: tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+learner.default_strategy = lambda: strategy
 eosin_tf.train({str(dataset)!r}, out={str(tmp_path)!r}, minutes=0.1, batch=4, crop=48, width=4)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     record = load_model(tmp_path).run
-    assert record["devices"] == 2 and 0 < record["steps_run"] < record["recipe"]["steps"]
+    assert record.devices == 2 and 0 < record.steps_run < 6000
 
 
 def test_groups_and_copies_stay_together(patches):
@@ -117,7 +158,8 @@ def test_groups_and_copies_stay_together(patches):
         loose = [replace(p, example=replace(p.example, group="")) for p in patches * 2]
         split = split_patches(loose, 0.25, seed)
         assert split.kind == "image"
-        assert not {p.file for p in split.training} & {p.file for p in split.validation}
+        held_out = {p.example.image for p in split.validation}
+        assert not held_out & {p.example.image for p in split.training}
 
 
 @pytest.mark.parametrize(("strong", "orientations"), [(False, 3), (True, 8)])
@@ -126,9 +168,8 @@ def test_image_and_mask_move_together(strong, orientations):
     labels[20:32, 44:56] = 1
     random, seen = np.random.default_rng(0), set()
     for _ in range(80):
-        image, moved = augment.place(
-            np.uint8(labels * 255), labels, np.array([40, 40]), 61, strong, random
-        )
+        placement = Placement.draw(np.array([40, 40]), 61, strong, random)
+        image, moved = placement.cut_image(np.uint8(labels * 255)), placement.cut_labels(labels)
         assert np.mean(((image > 127) != (moved > 0))[moved >= 0]) < 0.004
         y, x = np.argwhere(moved > 0).mean(0) - 30
         seen.add((x > 0, y > 0, abs(x) > abs(y)))
@@ -136,43 +177,52 @@ def test_image_and_mask_move_together(strong, orientations):
 
 
 def test_batches_are_seeded(patches):
-    def images(seed, start):
-        crops = Crops(patches, Recipe(batch=2, seed=seed))
-        return [batch["image"].numpy() for batch in crops.dataset(start, 2, np.empty((0, 3)))]
+    def images(seed, step):
+        design = Design(Architecture((2,)), Recipe(batch=2, seed=seed))
+        return Segmenting(design, Split(patches, [], "group")).batch(step)["image"]
 
-    np.testing.assert_array_equal(images(0, 0)[1], images(0, 1)[0])
+    np.testing.assert_array_equal(images(0, 1), images(0, 1))
     assert not np.array_equal(images(0, 1), images(1, 1))
+    assert not np.array_equal(images(0, 1), images(0, 2))
 
 
 def test_prior_is_scaled_by_the_keep_rate():
-    network = build_unet(Architecture((2,), dropout=0.25))
+    network = build_network(Architecture((2,), dropout=0.25))
     network.set_weights([np.ones_like(weight) for weight in network.get_weights()])
     by_hand = (54 + 2) + (0.75 * 36 + 2) + (0.75 * 2 + 1)
     assert float(prior_loss(network, 3.0, 10.0)) == pytest.approx(9 / 20 * by_hand)
 
 
-def test_calibration_recovers_a_known_one():
+def test_calibration_recovers_a_known_one(dataset):
     random, comparisons = np.random.default_rng(0), []
     for _ in range(80):
         logits = random.normal(0, 1.5, 60)
         is_true = random.random(60) < expit(1.5 * logits - 1 + random.normal(0, 1))
         scores = expit(logits)
-        candidates = Candidates(scores, scores, scores[:, None], scores, scores)
-        comparisons.append(
-            Comparison(candidates, np.empty(round(is_true.sum() * 1.25)), np.where(is_true, 0, -1))
-        )
-    fit = fit_calibration(comparisons, list(range(80)), Calibration())
+        candidates = Candidates(scores, scores, scores[:, None], scores, scores, scores)
+        cells = np.ones(round(is_true.sum() * 1.25))
+        marks = SimpleNamespace(weights=cells, cells=cells)
+        comparisons.append(Comparison(candidates, marks, np.where(is_true, 0, -1)))
+    example = find_examples([dataset], Reading())[0]
+    examples = [replace(example, group=str(n), image_hash=str(n)) for n in range(80)]
+    fit = fit_calibration(comparisons, examples, Calibration())
     assert (fit.slope, fit.intercept, fit.offset_spread, fit.missed_per_cell) == pytest.approx(
         (1.5, -1, 1, 0.25), rel=0.2
     )
 
 
-def test_damaged_and_later_models_are_refused(run, tmp_path):
+def test_cut_weights_are_refused(run, tmp_path):
     folder = shutil.copytree(run / "model", tmp_path / "model")
-    (folder / WEIGHTS).write_bytes((folder / WEIGHTS).read_bytes()[:-9])
-    with pytest.raises(UserError, match="damaged"):
+    weights = weights_file(folder, SEGMENTER)
+    weights.write_bytes(weights.read_bytes()[:-9])
+    with pytest.raises(UserError, match="is damaged or belongs"):
         load_model(folder)
-    for text, cause in (('{"format_version": 99}', "Upgrade"), ("{", "cannot be read")):
-        (folder / "model.json").write_text(text)
-        with pytest.raises(UserError, match=cause):
-            load_model(folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [('{"format_version": 99}', "Upgrade"), ("{", "cannot be read")]
+)
+def test_later_and_broken_descriptions_are_refused(tmp_path, text, cause):
+    (tmp_path / "model.json").write_text(text)
+    with pytest.raises(UserError, match=cause):
+        load_model(tmp_path)

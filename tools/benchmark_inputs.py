@@ -1,5 +1,7 @@
 """The yardstick and the inputs of the benchmark."""
 
+import json
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -67,6 +69,23 @@ def repeated_slide(slide: Path, out: Path, copies: int) -> Path:
                 metadata=None,
             )
     return out
+
+
+def repeated_results(result: Path, out: Path, number: int) -> tuple[Path, Path]:
+    """A results folder of linked copies, four to a patient, and the study's spreadsheet."""
+    summary = json.loads((result / "summary.json").read_text(encoding="utf-8"))
+    rows = ["name,patient,visit,arm,manual_peak"]
+    for n in range(number):
+        copy = out / "results" / str(n)
+        copy.mkdir(parents=True)
+        for file in result.iterdir():
+            if file.name != "summary.json" and not file.name.startswith("."):
+                os.link(file, copy / file.name)
+        summary["input"] |= {"name": f"{n}.png", "path": f"{n}.png"}
+        (copy / "summary.json").write_text(json.dumps(summary))
+        rows.append(f"{n}.png,P{n // 4},week {12 * (n % 2)},arm {n // 4 % 3},{n % 60}")
+    (out / "study.csv").write_text("\n".join(rows))
+    return out / "results", out / "study.csv"
 
 
 def small_pictures(images: Path, out: Path, number: int) -> Path:

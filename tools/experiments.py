@@ -13,17 +13,16 @@ import numpy as np
 from PIL import Image
 
 import eosin_tf
-from eosin_tf.evaluation.assessment import shown
-from eosin_tf.labels.metadata import read_metadata
+from eosin_tf.evaluation.metrics_file import METRICS, TITLES, read_metrics
+from eosin_tf.labels.tables import read_table
 from eosin_tf.model import load_model
 from eosin_tf.network.presets import PRESETS
 from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import Json
-from tools.rebuild import labelled_data
+from tools.rebuild import lizard_whole_cells
 from tools.tables import publish, table
 
 _HALF_MILLION_WIDTHS = {
-    "default": None,
     "paper": None,
     "unet": 8,
     "residual_unet": 8,
@@ -41,20 +40,23 @@ _EQUAL: Json = {
 _PLAIN: Json = {"mine": 0.0, "paste": 0.0, "tolerance": 0.0, "outliers": 0.0}
 
 
+def _metadata(folder: Path) -> dict[str, dict[str, str]]:
+    lines = read_table(folder / "metadata.csv", "name").lines
+    return {line.values["name"]: line.values for line in lines}
+
+
 def subset(source: Path, out: Path, keep: Callable[[str, dict[str, str]], bool]) -> Path:
     """Link the chosen images of a labelled folder into a new one."""
-    rows = {
-        name: row for name, row in read_metadata(source / "metadata.csv").items() if keep(name, row)
-    }
+    rows = {name: row for name, row in _metadata(source).items() if keep(name, row)}
     for path in source.glob("*/*"):
         link = out / path.relative_to(source)
         if path.stem in rows and not link.exists():
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(path.resolve())
     with (out / "metadata.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, ["name", *next(iter(rows.values()))])
+        writer = csv.DictWriter(file, list(next(iter(rows.values()))))
         writer.writeheader()
-        writer.writerows({"name": name} | row for name, row in rows.items())
+        writer.writerows(rows.values())
     return out
 
 
@@ -64,7 +66,7 @@ def presets(data: str, work: str) -> None:
     from eosin_tf.network.audit import audit
 
     scratch, rows = Path(work), []
-    whole = labelled_data(Path(data), scratch)[0]
+    whole = lizard_whole_cells(Path(data), scratch)
     lizard = subset(
         whole,
         scratch / "rich",
@@ -83,19 +85,20 @@ def presets(data: str, work: str) -> None:
         )
         model = load_model(run)
         full, small, scores = (
-            audit(PRESETS[preset]),
+            audit(PRESETS[preset].segmenter.architecture),
             audit(model.architecture),
-            model.run["validation"],
+            model.run.validation,
         )
+        assert scores is not None
         rows.append(
             [
                 f"`{preset}`",
-                f"{full['parameters']:,}",
-                f"{full['multiply_adds'] / 1e9:.1f}",
-                f"{small['parameters']:,}",
-                f"{scores['dice']:.2f}",
-                f"{scores['f1']:.2f}",
-                scores["labelled"],
+                f"{full.parameters:,}",
+                f"{full.multiply_adds / 1e9:.1f}",
+                f"{small.parameters:,}",
+                f"{scores.dice:.2f}",
+                f"{scores.f1:.2f}",
+                scores.labelled,
             ]
         )
     header = [
@@ -113,12 +116,8 @@ def presets(data: str, work: str) -> None:
 def fine_tuning(data: str, work: str, source: str = "glas", images: int = 12) -> None:
     """Train without one of Lizard's sources, fine-tune on a few of its images, score the rest."""
     scratch = Path(work)
-    lizard, negatives = labelled_data(Path(data), scratch)
-    names = sorted(
-        name
-        for name, row in read_metadata(lizard / "metadata.csv").items()
-        if row["source"] == source
-    )
+    lizard, negatives = lizard_whole_cells(Path(data), scratch), Path(data) / "negatives"
+    names = sorted(name for name, row in _metadata(lizard).items() if row["source"] == source)
     few = names[::3][:images]
     others = subset(lizard, scratch / f"without_{source}", lambda name, _: name not in names)
     lab = subset(lizard, scratch / f"{source}_few", lambda name, _: name in few)
@@ -127,9 +126,9 @@ def fine_tuning(data: str, work: str, source: str = "glas", images: int = 12) ->
     )
     before = eosin_tf.train(others, negatives, out=scratch / f"run_without_{source}", steps=1500)
     after = eosin_tf.train(lab, out=scratch / f"run_tuned_to_{source}", init=before, minutes=5)
-    scores = [
-        eosin_tf.evaluate(rest, out=run / "scores", model=run)["overall"] for run in (before, after)
-    ]
+    for run in (before, after):
+        eosin_tf.evaluate(rest, out=run / "scores", model=run)
+    scores = [read_metrics(run / "scores" / METRICS).overall for run in (before, after)]
     figures = (
         "cells_labelled",
         "cell_f1",
@@ -139,7 +138,7 @@ def fine_tuning(data: str, work: str, source: str = "glas", images: int = 12) ->
         "count_over_labelled",
         "interval_coverage",
     )
-    rows = [[f"`{name}`", *(shown(measured, name) for measured in scores)] for name in figures]
+    rows = [[TITLES[name], *(one.shown(name) for one in scores if one)] for name in figures]
     publish("results.md", "fine_tuning", table(["Figure", "Before", "After"], rows))
 
 

@@ -6,72 +6,104 @@
 Repeating a command resumes it. `python -m tools.figures` then renews the figures and the card.
 """
 
+import logging
 import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import fire
+import numpy as np
 
 import eosin_tf
-from eosin_tf.model import SHIPPED
-from eosin_tf.storage import write_json
-from tools.self_label import self_label
+from eosin_tf.labels.datasets import load_patches
+from eosin_tf.model import SHIPPED, load_model
+from eosin_tf.network.presets import MODEL_MPP, PRESETS
+from eosin_tf.network.startup import load_tensorflow
+from eosin_tf.storage import writable_folder
+from tools import training_data as folders
+from tools.training_data import Entry, as_entry, examples_in, write_folder
 from tools.whole_cells import whole_cells
 
 ROOT = Path(__file__).parent.parent
 SAVED_MODELS = {"default": ROOT / "saved_models/eosin", "paper": ROOT / "saved_models/paper"}
 LICENCE = "CC-BY-NC-SA-4.0"
-LEFT_SECTION_ENDS = 37_888  # The right half of the EoE slide is never trained on.
-_TEACHER_STEPS = 2500
-
-_LIZARD = {
-    "name": "Lizard",
-    "link": "https://arxiv.org/abs/2108.11195",
-    "description": "Colon H&E regions with labelled nuclei (Graham et al. 2021, "
-    "CC BY-NC-SA 4.0); part "
-    "of the set. A colour rule grew the outlines to whole cells, so their extent is "
-    "model-labelled.",
-}
-_ATLAS = {
-    "name": "Pathology Atlas",
-    "link": "https://doi.org/10.5281/zenodo.6382734",
-    "description": "Model-labelled tissue from slides of Serdar Balcı (MIT): tiles "
-    "without eosinophils, "
-    "and for the default model one section of an EoE biopsy. No pathologist has checked "
-    "these labels.",
-}
-_LIMITATIONS = [
-    "All training data that people labelled is colon, not esophagus.",
-    "The only labelled esophagus that it was tested on is two small patches from a paper's figure "
-    "(Adorno et al. 2021). That is a sanity check, not evidence of accuracy.",
-    "Lizard's labels miss some eosinophils and often outline only the nucleus. That "
-    "lowers precision "
-    "and Dice against them, and pulls the probabilities of plain eosinophils down.",
-    "Its healthy squamous training tiles and its negative control come from one slide.",
-]
+_PROPOSER_STEPS = 800
+# Lizard stands in the data twice, with its own labels and with the teacher's.
+_LIZARD_WEIGHT, _SLIDE_WEIGHT = "0.35", "0.7"
 
 
-def labelled_data(data: Path, work: Path) -> list[Path]:
+def lizard_whole_cells(data: Path, work: Path) -> Path:
     if not (work / "lizard_whole_cells/metadata.csv").exists():
         whole_cells(str(data / "lizard/train"), str(work / "lizard_whole_cells"))
-    return [work / "lizard_whole_cells", data / "negatives"]
+    return work / "lizard_whole_cells"
+
+
+def default_data(data: Path, work: Path) -> list[Path]:
+    """The given labels with fixed splits, the teacher's grades, and the kinds of tissue."""
+
+    def with_splits(name: str, origin: Path, **columns: str) -> Path:
+        return write_folder(
+            work / name, lambda: (as_entry(e, **columns) for e in examples_in(origin))
+        )
+
+    cells = with_splits("cells", data / "cells/train", source="atlas")
+    lizard = with_splits("lizard", lizard_whole_cells(data, work), training_weight=_LIZARD_WEIGHT)
+    negatives = with_splits("negatives", data / "negatives")
+    graded = write_folder(work / "graded", partial(_graded, data, work, cells, lizard, negatives))
+    tissue = with_splits("tissue", data / "tissue/train", source="atlas tissue")
+    more_tissue = write_folder(work / "more_tissue", partial(folders.more_tissue, data))
+    return [cells, lizard, negatives, graded, tissue, more_tissue]
+
+
+def _graded(data: Path, work: Path, cells: Path, lizard: Path, negatives: Path) -> Iterator[Entry]:
+    """A briefly trained UNet proposes, and the teacher grades. Neither sees validation labels."""
+    load_tensorflow()
+    from eosin_tf.training.judging import Judging
+    from eosin_tf.training.split import Split
+    from eosin_tf.training.store import store_patches
+    from tools import teacher
+
+    run = eosin_tf.train(cells, lizard, negatives, out=work / "proposer", steps=_PROPOSER_STEPS)
+    networks, design = load_model(run).networks(), PRESETS["default"].second_look
+    assert design is not None
+    examples = [
+        e for e in examples_in(cells) + examples_in(negatives) if not folders.is_validation(e)
+    ]
+    patches = store_patches(examples, load_patches, MODEL_MPP, writable_folder(work / "teacher"))
+    design = replace(design, recipe=replace(design.recipe, batch=teacher.BATCH))
+    task = Judging(design, Split(patches, [], "group"), networks.segmenter)
+    judge = partial(teacher.grade, teacher.train_teacher(task, work / "teacher/teacher.weights.h5"))
+
+    def graded(pixels: np.ndarray) -> list[dict[str, object]]:
+        return folders.graded_points(pixels, networks, judge)
+
+    for example in examples_in(lizard):
+        if not folders.is_validation(example):
+            row = example.metadata | {"source": "Lizard, model-graded", "label_origin": "teacher"}
+            yield Entry(example.name, example.image, graded(folders.pixels_of(example)), row)
+    row = {"mpp": str(MODEL_MPP), "split": "train", "training_weight": _SLIDE_WEIGHT}
+    for name, pixels in folders.slide_tiles(
+        data / "slides/eoe-biopsy.svs", folders.LEFT_SECTION_ENDS
+    ):
+        yield Entry(
+            name, pixels, graded(pixels), row | {"group": "eoe", "source": "EoE, model-graded"}
+        )
 
 
 def rebuild(preset: str, data: str, work: str) -> None:
-    scratch = Path(work)
-    folders = labelled_data(Path(data), scratch)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    source, scratch = Path(data), Path(work)
     if preset == "default":
-        folders.append(scratch / "eoe_left")
-        if not (folders[-1] / "metadata.csv").exists():
-            teacher = eosin_tf.train(*folders[:2], out=scratch / "teacher", steps=_TEACHER_STEPS)
-            self_label(
-                f"{data}/slides/eoe-biopsy.svs", str(teacher), str(folders[-1]), LEFT_SECTION_ENDS
-            )
-    run = eosin_tf.train(*folders, out=scratch / preset, preset=preset, licence=LICENCE)
-    for old in (SHIPPED / preset, SAVED_MODELS[preset] / "1"):
-        shutil.rmtree(old, ignore_errors=True)
+        labelled = default_data(source, scratch)
+    else:
+        labelled = [lizard_whole_cells(source, scratch), source / "negatives"]
+    run = eosin_tf.train(*labelled, out=scratch / preset, preset=preset, licence=LICENCE)
+    about = (SHIPPED / preset / "about.json").read_bytes()
+    shutil.rmtree(SHIPPED / preset)
     shutil.copytree(run / "model", SHIPPED / preset)
-    about = {"name": f"eosin_tf {preset}", "data": [_LIZARD, _ATLAS], "limitations": _LIMITATIONS}
-    write_json(SHIPPED / preset / "about.json", {"format_version": 1} | about)
+    (SHIPPED / preset / "about.json").write_bytes(about)
     eosin_tf.export(preset, out=SAVED_MODELS[preset])
 
 

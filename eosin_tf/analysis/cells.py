@@ -1,9 +1,9 @@
 """The candidate cells of a result."""
 
-import uuid
 from dataclasses import dataclass, field
 
 from eosin_tf.counting.census import Census
+from eosin_tf.storage import stable_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +15,7 @@ class Cell:
         probability: That it is an eosinophil.
         detected: Whether that is high enough for it to be outlined as one.
         score_spread: The standard deviation of its score over the Monte Carlo draws.
+        p_epithelium: That it lies in squamous epithelium; None if the model cannot tell.
         outline: A closed ring of x and y.
     """
 
@@ -26,10 +27,7 @@ class Cell:
     area_um2: float
     score_spread: float
     outline: list[list[float]] = field(repr=False)
-
-
-def stable_id(result_id: str, kind: str, number: int) -> str:
-    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{result_id} {kind} {number}"))
+    p_epithelium: float | None = None
 
 
 def list_cells(census: Census, result_id: str) -> list[Cell]:
@@ -39,7 +37,12 @@ def list_cells(census: Census, result_id: str) -> list[Cell]:
     probabilities = census.probability.astype(float).round(4).tolist()
     areas = (candidates.areas * view.mpp**2).round(1).tolist()
     spreads = candidates.score_draws.std(1, dtype=float).round(4).tolist()
-    corner = view.source.bounds.size
+    outlines = (candidates.outlines * view.scale).clip(0, view.source.bounds.size).round(2).tolist()
+    in_epithelium = [None] * len(candidates)
+    if census.epithelium:
+        in_epithelium = (
+            census.epithelium.probability(candidates.centres).astype(float).round(4).tolist()
+        )
     return [
         Cell(
             id=stable_id(result_id, "cell", row),
@@ -49,7 +52,8 @@ def list_cells(census: Census, result_id: str) -> list[Cell]:
             detected=bool(census.detected[row]),
             area_um2=areas[row],
             score_spread=spreads[row],
-            outline=(candidates.outlines[row] * view.scale).clip(0, corner).round(2).tolist(),
+            outline=outlines[row],
+            p_epithelium=in_epithelium[row],
         )
         for row, (x, y) in enumerate(centres)
     ]

@@ -30,6 +30,7 @@ class _Outlines:
 
     roi: bytes | None
     fragments: dict[int, bytes]
+    epithelium: bytes | None
 
 
 def write_details(result: Result, path: Path) -> None:
@@ -37,9 +38,10 @@ def write_details(result: Result, path: Path) -> None:
     outlines = _Outlines(
         roi=shapely.to_wkb(regions.roi),
         fragments={number: shape.wkb for number, shape in regions.fragments.items()},
+        epithelium=shapely.to_wkb(regions.epithelium),
     )
     encoded = {
-        "outcomes": zlib.compress(result.replicates.packed(), 1),
+        "outcomes": zlib.compress(result.replicates.packed().tobytes(), 1),
         "outlines": msgspec.msgpack.encode(outlines),
         "pictures": msgspec.msgpack.encode(result.pictures),
     }
@@ -63,6 +65,7 @@ def read_details(path: Path) -> Details:
     regions = Regions(
         roi=shapely.from_wkb(outlines.roi),
         fragments={number: shapely.from_wkb(data) for number, data in outlines.fragments.items()},
+        epithelium=shapely.from_wkb(outlines.epithelium),
     )
     replicates = Replicates.unpack(points, packed.reshape(len(points), -1))
     return Details(regions, replicates, peaks, pictures)

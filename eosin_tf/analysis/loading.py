@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from eosin_tf.analysis.cells import Cell
 from eosin_tf.analysis.details import DETAILS, read_details
 from eosin_tf.analysis.maps import MAPS_FILE, StoredMaps
@@ -9,7 +11,7 @@ from eosin_tf.analysis.migration import details_from_report
 from eosin_tf.analysis.result import Result
 from eosin_tf.analysis.summary import RESULT_FORMAT, SUMMARY, Summary
 from eosin_tf.errors import UserError, reading
-from eosin_tf.reviewing.decisions import read_review
+from eosin_tf.reviewing.files import find_reviews
 from eosin_tf.storage import Json, PathLike, from_json, read_versioned
 
 CELLS_FILE, REPORT_FILE = "cells.geojson", "report.html"
@@ -47,8 +49,19 @@ def load_result(folder: PathLike) -> Result:
         replicate_peaks=details.replicate_peaks,
         pictures=details.pictures,
         map_reader=StoredMaps(path / MAPS_FILE) if MAPS_FILE in summary.files else None,
-        review=read_review(path),
+        review=find_reviews(path, summary).review,
     )
+
+
+def read_peak_totals(folder: Path, summary: Summary) -> np.ndarray:
+    """`[replicate]`: the peak of a result that has one, without loading the rest."""
+    with reading(folder, "a result", _RESTORE):
+        if summary.format_version > 1:
+            with np.load(folder / DETAILS) as stored:
+                return np.asarray(stored["peak_totals"])
+        peaks = details_from_report(folder / REPORT_FILE, summary).replicate_peaks
+        assert peaks is not None
+        return peaks.totals
 
 
 def read_summary(folder: Path) -> Summary | None:

@@ -61,6 +61,10 @@ class StoredMaps:
     def read(self, channel: str, box: Box) -> np.ndarray:
         import tifffile
 
-        with reading(self.path, "maps", "Restore it, or run predict again."):
-            selection = (CHANNELS.index(channel), *box.slices)
-            return np.asarray(tifffile.imread(self.path, level=0, selection=selection))
+        from eosin_tf.images.segments import Segments
+
+        with (
+            reading(self.path, "maps", "Restore it, or run predict again."),
+            tifffile.TiffFile(self.path) as file,
+        ):
+            return Segments(file.pages[CHANNELS.index(channel)]).read(box, missing=0)[..., 0]

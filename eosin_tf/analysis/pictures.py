@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from eosin_tf.clinical import DIAGNOSTIC
-from eosin_tf.counting.fields import DENSITY_SPOTS, Survey
+from eosin_tf.counting.fields import DENSITY_SPOTS, Field
+from eosin_tf.detection.maps import Maps
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue import SPOT
 from eosin_tf.images.grid import Box, bounds_of
@@ -24,11 +25,12 @@ FULL_SCALE = {
     "epistemic": 0.2,
 }
 LAYER_STEPS = 31
+_DENSEST_STEP = 19  # The tissue still shows through the densest yellow.
 _PANE_SIDE = 2400  # A 40× field fits at full resolution.
 _WHOLE_SIDE = 1024
-_PANE_MARGIN = 16
-_PANE_BYTES = 1_500_000
-_JPEG_QUALITIES = (90, 72, 50, 25)
+_PANE_MARGIN = 48
+_PANE_BYTES = 950_000
+_JPEG_QUALITIES = (90, 65, 45, 25)
 _OVERVIEW_SIDE, _OVERVIEW_MARGIN_SPOTS = 1800, 40
 _CYAN, _WHITE, _YELLOW = (0, 229, 255), (255, 255, 255), (255, 214, 0)
 
@@ -68,35 +70,38 @@ class Pictures:
     whole: Picture | None = None  # All of an input that is no slide, for its panel.
 
 
-def take_pictures(scan: Scan, survey: Survey | None, has_tissue: bool) -> Pictures:
-    source = scan.view.source
-    if survey is None and has_tissue:
+def take_pictures(scan: Scan, fields: list[Field], density: np.ndarray | None) -> Pictures:
+    source, has_tissue = scan.view.source, scan.tissue.mask.any()
+    if has_tissue and not fields:
         pane = take_pane(scan, source.bounds)
         return Pictures([pane], whole=None if source.is_slide else pane.tissue)
-    whole = None if source.is_slide else _photograph(scan.view, source.bounds, _WHOLE_SIDE)
-    if survey is None:
+    whole = None if source.is_slide else photograph(scan.view, source.bounds, _WHOLE_SIDE)
+    if density is None:
         return Pictures(whole=whole)
     with ThreadPoolExecutor(2) as pool:
-        panes = list(pool.map(lambda field: take_pane(scan, field.box), survey.fields))
-    opacity = 0.6 * np.clip(survey.density / (4 * DIAGNOSTIC), 0, 1)
+        panes = list(pool.map(lambda field: take_pane(scan, field.box), fields))
+    opacity = np.rint(_DENSEST_STEP * np.clip(density / (4 * DIAGNOSTIC), 0, 1)).astype(np.uint8)
     density_box = _rectangle(bounds_of(opacity), scan.view.scale * SPOT * DENSITY_SPOTS)
     return Pictures(panes, _overview(scan), _layer(opacity, _YELLOW, density_box), whole)
 
 
 def take_pane(scan: Scan, area: Box) -> Pane:
     """`area` is in the input's pixels."""
-    scanned = scan.view
-    extent = area.grown(_PANE_MARGIN).clipped(scanned.source.bounds)
+    extent = area.grown(_PANE_MARGIN).clipped(scan.view.source.bounds)
+    return Pane(photograph(scan.view, extent), take_layers(scan.view, scan.maps, extent))
+
+
+def take_layers(scanned: View, maps: Maps, extent: Box) -> dict[str, Picture]:
     window = extent.scaled(1 / scanned.scale).clipped(scanned.bounds)
     layers = {}
     for name, full_scale in FULL_SCALE.items():
         colour = _CYAN if name == "mean_probability" else _WHITE
-        opacity = scan.maps.read(window, name) / full_scale
-        layers[name] = _layer(opacity, colour, _rectangle(window, scanned.scale))
-    return Pane(_photograph(scanned, extent, _PANE_SIDE), layers)
+        steps = maps.read_steps(window, name, LAYER_STEPS / full_scale)
+        layers[name] = _layer(steps, colour, _rectangle(window, scanned.scale))
+    return layers
 
 
-def _photograph(scanned: View, extent: Box, longest_side: int) -> Picture:
+def photograph(scanned: View, extent: Box, longest_side: int = _PANE_SIDE) -> Picture:
     """A box of the input at its own resolution, or as near to it as size allows."""
     shrink = max(max(extent.size) / longest_side, 1)
     view = View(scanned.source, scanned.source_mpp, scanned.source_mpp * shrink)
@@ -113,18 +118,16 @@ def _photograph(scanned: View, extent: Box, longest_side: int) -> Picture:
 def _overview(scan: Scan) -> Picture:
     """The part of the image that has tissue."""
     tissue = scan.tissue
-    corners = np.array(tissue.fragment_boxes[1:])
-    around = Box(*corners[:, :2].min(0).tolist(), *corners[:, 2:].max(0).tolist())
+    around = Box.enclosing(tissue.fragment_boxes[1:])
     box = around.grown(_OVERVIEW_MARGIN_SPOTS).clipped(bounds_of(tissue.mask))
     pixels = Image.fromarray(tissue.overview[box.slices])
     pixels.thumbnail((_OVERVIEW_SIDE, _OVERVIEW_SIDE))
     return _encode(pixels, "jpeg", _rectangle(box, scan.view.scale * SPOT), quality=85)
 
 
-def _layer(opacity: np.ndarray, colour: tuple[int, int, int], box: Rectangle) -> Picture:
-    """A palette image in one colour, whose indices are steps of opacity from 0 to 1."""
-    steps = np.minimum(opacity * LAYER_STEPS + 0.5, LAYER_STEPS).astype(np.uint8)
-    pixels = Image.fromarray(steps)
+def _layer(steps: np.ndarray, colour: tuple[int, int, int], box: Rectangle) -> Picture:
+    """A palette image in one colour, whose indices are steps of opacity."""
+    pixels = Image.fromarray(np.minimum(steps, LAYER_STEPS))
     pixels.putpalette(colour * (LAYER_STEPS + 1))
     return _encode(pixels, "png", box, transparency=bytes(range(0, 256, 8)), compress_level=1)
 

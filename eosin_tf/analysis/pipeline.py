@@ -1,48 +1,62 @@
-"""The one path from pixels to counts: scan, census, fields, `Result`."""
+"""The one path from pixels to counts: tissue, scan, census, peaks, `Result`."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
+import shapely
+
 from eosin_tf.analysis.cells import list_cells
 from eosin_tf.analysis.jobs import Job
 from eosin_tf.analysis.maps import ScannedMaps
+from eosin_tf.analysis.peaks import FoundPeaks, field_size, find_image_peaks, spots_inside
 from eosin_tf.analysis.pictures import take_pictures
 from eosin_tf.analysis.result import Regions, Result
-from eosin_tf.analysis.summary import Input, Summary
+from eosin_tf.analysis.summary import Input, Region, Summary
 from eosin_tf.analysis.wording import conclusion
 from eosin_tf.counting.census import Census, take_census
-from eosin_tf.counting.fields import Survey, survey_fields
-from eosin_tf.detection.scan import scan
-from eosin_tf.images.files import stem
+from eosin_tf.detection.scan import Scan, scan
+from eosin_tf.detection.tissue import SPOT, Tissue, find_tissue
+from eosin_tf.errors import UserError
+from eosin_tf.images.files import printable, stem
+from eosin_tf.images.shapes import areas_of, trace
 from eosin_tf.images.view import View
+from eosin_tf.labels.regions import Roi
 from eosin_tf.storage import to_json
+
+# An outline is on glass if less of it than this is tissue, unless it takes in most of a fragment.
+_LEAST_TISSUE_IN_ROI = 0.25
 
 
 def run_job(job: Job) -> Result:
-    model, settings = job.model, job.settings
+    model, settings, roi = job.model, job.settings, job.roi
+    view = View(job.source, job.provenance.mpp, model.mpp)
+    size = field_size(job, view)
     seconds: dict[str, float] = {}
     with timed(seconds, "load_model"):
-        sampler = model.sampler
+        networks = model.networks(settings.runtime)
     with timed(seconds, "scan"):
-        view = View(job.source, job.provenance.mpp, model.mpp)
-        scanned = scan(view, sampler, settings.sampling)
+        tissue = find_tissue(view)
+        if roi:
+            tissue = _tissue_in(roi, tissue, view)
+        scanned = scan(view, tissue, networks, settings.sampling)
     with timed(seconds, "count"):
+        if roi:
+            scanned = _cells_in(roi, scanned)
+        in_epithelium = _region(job) == "epithelium"
         seed = settings.sampling.seed
-        census = take_census(scanned, model.calibration, model.familiar, seed, job.roi)
-        survey = None
-        if census.tissue_mm2 and view.area_mm2 >= settings.hpf_mm2:
-            survey = survey_fields(census, settings.hpf_mm2)
+        census = take_census(scanned, model.calibration, model.familiar, seed, in_epithelium)
+        peaks = find_image_peaks(census, size, job)
     with timed(seconds, "pictures"):
-        pictures = take_pictures(scanned, survey, census.tissue_mm2 > 0)
-    outlines = {piece.id: piece.outline for piece in survey.pieces} if survey else {}
+        pictures = take_pictures(scanned, peaks.fields, peaks.density)
     return Result(
-        summary=to_json(_summarise(job, census, survey, seconds)),
+        summary=to_json(_summarise(job, census, peaks, seconds)),
         cells=list_cells(census, job.provenance.result_id),
-        regions=Regions(job.roi, outlines),
+        regions=Regions(roi.outline if roi else None, peaks.outlines, _epithelium(census)),
         replicates=census.replicates,
-        replicate_peaks=survey.replicate_peaks if survey else None,
+        replicate_peaks=peaks.replicate_peaks,
         pictures=pictures,
         map_reader=ScannedMaps(scanned.maps, view.scale),
         saves_slide_maps=settings.maps,
@@ -56,23 +70,65 @@ def timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
     seconds[stage] = round(time.perf_counter() - start, 3)
 
 
-def _summarise(
-    job: Job, census: Census, survey: Survey | None, seconds: dict[str, float]
-) -> Summary:
-    source = job.source
+def _region(job: Job) -> Region:
+    if job.roi:
+        return "roi"
+    return (
+        "epithelium" if job.settings.tissue == "epithelium" and job.model.tissue else "all_tissue"
+    )
+
+
+def _tissue_in(roi: Roi, tissue: Tissue, view: View) -> Tissue:
+    spots = spots_inside(roi.outline, view, tissue.mask)
+    within = tissue.within(spots)
+    sizes = np.bincount(tissue.fragments[tissue.mask], minlength=1)
+    taken = np.bincount(tissue.fragments[within.mask], minlength=len(sizes))
+    takes_a_fragment = 2 * taken.sum() > sizes[taken > 0].sum()
+    if taken.sum() <= _LEAST_TISSUE_IN_ROI * np.count_nonzero(spots) and not takes_a_fragment:
+        raise UserError(
+            f"{roi.path}: lies mostly on glass in {view.source.path.name}. Check that it was drawn "
+            "on that image."
+        )
+    return within
+
+
+def _cells_in(roi: Roi, scanned: Scan) -> Scan:
+    centres = scanned.candidates.centres * scanned.view.scale
+    return replace(
+        scanned, candidates=scanned.candidates[shapely.contains_xy(roi.outline, *centres.T)]
+    )
+
+
+def _epithelium(census: Census) -> shapely.Geometry | None:
+    if census.epithelium is None:
+        return None
+    view = census.scan.view
+    outline = trace(census.epithelium.extent, SPOT * view.scale)
+    return areas_of(shapely.set_precision(outline & shapely.box(*view.source.bounds), 0.25))
+
+
+def _summarise(job: Job, census: Census, peaks: FoundPeaks, seconds: dict[str, float]) -> Summary:
+    source, warnings = job.source, census.warnings + peaks.warnings
+    tissue_mm2 = census.area_mm2(census.scan.tissue.mask)
+    name = printable(source.path.name)
     summary = Summary(
         **vars(job.provenance),
-        input=Input(source.path.name, stem(source.path), *source.bounds.size),
+        input=Input(
+            name, printable(stem(source.path)), *source.bounds.size, name, list(source.scenes)
+        ),
         kind="slide" if source.is_slide else "picture",
         synthetic=job.settings.synthetic,
-        region="all_tissue" if job.roi is None else "roi",
-        tissue_mm2=float(f"{census.tissue_mm2:.5g}"),
+        region=_region(job),
+        tissue_mm2=tissue_mm2,
+        epithelium_mm2=census.area_mm2(census.epithelium.mask) if census.epithelium else None,
         cells=census.total(),
-        peak=survey.peak if survey else None,
-        fields=survey.fields if survey else [],
-        fragments=survey.fragments if survey else [],
-        trusted=census.tissue_mm2 > 0 and not census.warnings,
-        warnings=census.warnings,
+        peak=peaks.peak,
+        peak_any_tissue=peaks.any_tissue,
+        regions=peaks.named,
+        fields=peaks.fields,
+        fragments=peaks.fragments,
+        trusted=tissue_mm2 > 0 and not warnings,
+        warnings=warnings,
         seconds=seconds,
     )
     return replace(summary, conclusion=conclusion(summary))

@@ -11,14 +11,15 @@ from eosin_tf.analysis.cells import Cell
 from eosin_tf.analysis.maps import MapReader
 from eosin_tf.analysis.pictures import Pictures
 from eosin_tf.analysis.summary import Summary
+from eosin_tf.counting.estimates import PeakEstimate, estimate_peak
 from eosin_tf.counting.replicates import Replicates
 from eosin_tf.counting.search import Peaks
 from eosin_tf.detection.maps import CHANNELS
 from eosin_tf.errors import UserError, check_choice
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill
+from eosin_tf.labels.decisions import Review
 from eosin_tf.limits import MAX_PICTURE_PIXELS
-from eosin_tf.reviewing.decisions import Review
 from eosin_tf.storage import Json, PathLike, from_json
 
 if TYPE_CHECKING:
@@ -33,11 +34,13 @@ class Regions:
 
     Attributes:
         roi: The region that the user marked.
+        epithelium: What the model takes for squamous epithelium, if it can tell.
         fragments: The outline of each piece of tissue, by its `id` in the summary.
     """
 
     roi: shapely.Geometry | None = None
     fragments: dict[int, shapely.Geometry] = field(default_factory=dict)
+    epithelium: shapely.Geometry | None = None
 
 
 @dataclass(repr=False, eq=False)
@@ -101,6 +104,13 @@ class Result:
         if self.map_reader is None:
             raise UserError(f"{self.findings.input.name}: has no stored maps. Run predict --maps.")
         return self.map_reader.read(name, self._checked(bounds))
+
+    def reviewed_peak(self) -> PeakEstimate | None:
+        """The peak under the review's decisions; None without a review or without a peak."""
+        from eosin_tf.reviewing.tally import recount
+
+        totals = recount(self, self.review).totals if self.review and self.findings.fields else None
+        return None if totals is None else estimate_peak(totals)
 
     def figure(self, layer: str = "entropy", field: int = 1) -> "Figure":
         """A Matplotlib figure of one of the highest fields: its outlines beside one map."""

@@ -5,11 +5,15 @@ from pathlib import Path
 
 from eosin_tf.clinical import STANDARD_FIELD_MM2
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.errors import UserError, check_range
+from eosin_tf.errors import UserError, check_choice, check_range
 from eosin_tf.images.files import existing
 from eosin_tf.images.pixel_size import check_mpp
-from eosin_tf.model import load_model
+from eosin_tf.labels.regions import RoiFolder
+from eosin_tf.limits import MAX_FIELD_MM2
+from eosin_tf.model import RUNTIMES, load_model
 from eosin_tf.storage import PathLike
+
+TISSUES = ("epithelium", "any")
 
 
 @dataclass(frozen=True)
@@ -20,25 +24,34 @@ class Settings:
     sampling: Sampling = Sampling()
     mpp: float | None = None
     force_mpp: bool = False
+    tissue: str = TISSUES[0]
     hpf_mm2: float = STANDARD_FIELD_MM2
+    one_field: bool = False
     maps: bool = False
-    roi: Path | None = None
+    runtime: str = RUNTIMES[0]
     synthetic: bool = False
 
     def __post_init__(self) -> None:
         check_mpp(self.mpp, self.force_mpp)
-        check_range("hpf_mm2", self.hpf_mm2, 0.01, 1)
-
-    def check_roi_fits(self, images: int) -> None:
-        if self.roi and self.roi.is_file() and images > 1:
-            raise UserError(
-                f"{self.roi}: one file cannot outline {images} images. Give a folder of them."
-            )
+        check_range("hpf_mm2", self.hpf_mm2, 0.01, MAX_FIELD_MM2)
+        check_choice("tissue", self.tissue, TISSUES)
+        check_choice("runtime", self.runtime, RUNTIMES)
 
 
 def model_folder(model: PathLike) -> Path:
     return load_model(model).folder
 
 
-def roi_path(roi: PathLike | None) -> Path | None:
-    return None if roi is None else existing(roi).absolute()
+def roi_files(roi: PathLike | None, images: list[Path]) -> list[Path | UserError | None]:
+    """For each image its file of regions or, where a folder has none for it, why not."""
+    if roi is None:
+        return [None] * len(images)
+    path = existing(roi).absolute()
+    if path.is_dir():
+        assigned = RoiFolder(path).assign(images)
+        return [assigned[image] for image in images]
+    if len(images) > 1:
+        raise UserError(
+            f"{roi}: one file cannot outline {len(images)} images. Give a folder of them."
+        )
+    return [path]

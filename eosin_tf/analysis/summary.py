@@ -5,22 +5,29 @@ from typing import Literal
 
 from eosin_tf.clinical import RESEARCH_USE
 from eosin_tf.counting.census import Total
-from eosin_tf.counting.fields import Field, Fragment, ImagePeak
+from eosin_tf.counting.fields import Field, Fragment, ImagePeak, NamedRegion
 from eosin_tf.counting.trust import Caution
 
 RESULT_FORMAT = 2
 SUMMARY = "summary.json"
-Region = Literal["all_tissue", "roi"]
+Region = Literal["epithelium", "all_tissue", "roi"]
 
 
 @dataclass(frozen=True)
 class Input:
-    """The image's name and its size in pixels."""
+    """The image's name and its size in pixels.
+
+    Attributes:
+        path: Relative to the folder that `predict` was given, with `/`.
+        scenes: For a file of several images, where each lies: left, top, right and bottom.
+    """
 
     name: str
     stem: str
     width: int
     height: int
+    path: str = ""
+    scenes: list[tuple[int, int, int, int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +50,16 @@ class Summary(Provenance):
 
     format_version: int = RESULT_FORMAT
     input: Input
+    metadata: dict[str, str] = field(default_factory=dict)
     kind: Literal["slide", "picture"]
     synthetic: bool
     region: Region
     tissue_mm2: float
     cells: Total
     peak: ImagePeak | None
+    peak_any_tissue: ImagePeak | None = None
+    epithelium_mm2: float | None = None
+    regions: list[NamedRegion] = field(default_factory=list)
     fields: list[Field]
     fragments: list[Fragment]
     trusted: bool

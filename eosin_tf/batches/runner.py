@@ -1,73 +1,99 @@
-"""Count many images, here or on a Dask cluster. One that fails does not stop the others."""
+"""Count many images, on this machine's cores or on a Dask cluster. A failure stops no other."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
-from eosin_tf.analysis.jobs import open_job
-from eosin_tf.analysis.loading import read_summary
-from eosin_tf.analysis.maps import MAPS_FILE
-from eosin_tf.analysis.pipeline import run_job
 from eosin_tf.analysis.settings import Settings
-from eosin_tf.analysis.summary import Summary
+from eosin_tf.batches.failures import note_outcome
+from eosin_tf.batches.producing import Outcome, attempt, unchanged
 from eosin_tf.batches.slots import Slot
-from eosin_tf.errors import UserError, describe_failure
+from eosin_tf.detection.tiles import usable_cores
+from eosin_tf.errors import UserError
+from eosin_tf.images.files import printable
 from eosin_tf.progress import log, progress_bar
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """A summary, or the cause of a failure."""
-
-    slot: Slot
-    summary: Summary | None = None
-    error: str = ""
+# Starting a process pays only from so many images each. Each may need 1 GB.
+_IMAGES_A_PROCESS, _MOST_PROCESSES = 4, 32
+Work = Callable[[Slot], Outcome]
 
 
-def produce(slot: Slot, settings: Settings) -> Summary:
-    """Write the image's result, unless its folder has it already."""
-    with open_job(slot.image, settings) as job:
-        earlier = read_summary(slot.folder)
-        is_same = earlier is not None and earlier.result_id == job.provenance.result_id
-        if earlier and is_same and _has_its_files(slot, earlier, settings):
-            return earlier
-        result = run_job(job)
-    result.save(slot.folder)
-    return result.findings
-
-
-def _has_its_files(slot: Slot, summary: Summary, settings: Settings) -> bool:
-    if settings.maps and MAPS_FILE not in summary.files:
-        return False
-    return all((slot.folder / name).exists() for name in summary.files)
-
-
-def attempt(slot: Slot, settings: Settings) -> Outcome:
-    try:
-        return Outcome(slot, produce(slot, settings))
-    except Exception as error:
-        return Outcome(slot, error=describe_failure(slot.image, error))
-
-
-def run_all(slots: Sequence[Slot], settings: Settings, scheduler: str | None) -> list[Outcome]:
+def run_all(
+    slots: Sequence[Slot], settings: Settings, scheduler: str | None, has_index: bool
+) -> list[Outcome]:
     """In the order of the slots."""
-    outcomes: Iterator[Outcome]
-    if scheduler is None:
-        outcomes = (attempt(slot, settings) for slot in slots)
-    else:
-        outcomes = _on_cluster(slots, settings, scheduler)
     finished = {}
-    for outcome in progress_bar(outcomes, "Counting", "image", total=len(slots)):
-        finished[outcome.slot] = outcome
-        if outcome.summary:
-            log.info("%s: %s", outcome.summary.input.name, outcome.summary.conclusion)
-    return [finished[slot] for slot in slots]
+    for slot in slots:
+        with suppress(UserError, OSError):  # The attempt will meet it again, and report it.
+            if summary := unchanged(slot, settings):
+                finished[slot.folder] = _noted(Outcome(slot, summary))
+    waiting = [slot for slot in slots if slot.folder not in finished]
+    work = partial(attempt, settings=settings, has_index=has_index)
+    processes = min(usable_cores(), len(waiting) // _IMAGES_A_PROCESS, _MOST_PROCESSES)
+    outcomes: Iterator[Outcome] = map(work, waiting)
+    if scheduler:
+        outcomes = _on_cluster(work, waiting, scheduler)
+    elif processes > 1 and settings.runtime == "litert":
+        outcomes = _in_processes(work, waiting, processes)
+    for outcome in progress_bar(outcomes, "Counting", "image", total=len(waiting)):
+        finished[outcome.slot.folder] = _noted(outcome)
+    return [finished[slot.folder] for slot in slots]
 
 
-def _on_cluster(slots: Sequence[Slot], settings: Settings, address: str) -> Iterator[Outcome]:
+def _noted(outcome: Outcome) -> Outcome:
+    note_outcome(outcome)
+    if outcome.summary:
+        log.info("%s: %s", outcome.slot.path, outcome.summary.conclusion)
+    return outcome
+
+
+def _anywhere(slot: Slot) -> Slot:
+    """For a process with another working directory."""
+    return replace(slot, image=slot.image.absolute(), folder=slot.folder.absolute())
+
+
+def _failed(slot: Slot, cause: str) -> Outcome:
+    return Outcome(slot, error=printable(f"{slot.image}: {cause}"))
+
+
+def _in_processes(work: Work, slots: Sequence[Slot], processes: int) -> Iterator[Outcome]:
+    # Unlike the standard library's processes, loky's do not run the caller's script again.
+    from loky import ProcessPoolExecutor
+
+    threads = str(max(usable_cores() // processes, 1))
+    limits = dict.fromkeys(
+        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), threads
+    )
+    # It takes the memory that one slide needs for a leak, and harmlessly restarts that process.
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
+    pool, lost = ProcessPoolExecutor(processes, env=limits), []
     try:
-        from distributed import Client, KilledWorker, as_completed
+        tasks = {pool.submit(work, _anywhere(slot)): slot for slot in slots}
+        for task in as_completed(tasks):
+            try:
+                yield replace(task.result(), slot=tasks[task])
+            except BrokenExecutor:
+                lost.append(tasks[task])
+        pool.shutdown()
+    finally:
+        pool.shutdown(kill_workers=True)
+    # One crash takes all waiting images with it. Fewer at a time find the one that causes it.
+    if len(lost) == 1 and len(slots) == 1:
+        yield _failed(lost[0], "its process died. It may be damaged, or need more memory.")
+        return
+    half = (len(lost) + 1) // 2
+    for part in filter(None, (lost[:half], lost[half:])):
+        yield from _in_processes(work, part, max(min(processes // 2, len(part)), 1))
 
-        client = Client(address, timeout=15, set_as_default=False)
+
+def _on_cluster(work: Work, slots: Sequence[Slot], address: str) -> Iterator[Outcome]:
+    try:
+        import distributed
+
+        client = distributed.Client(address, timeout=15, set_as_default=False)
     except ImportError:
         raise UserError(
             '--scheduler needs Dask: in the clone, run pip install ".[dask]".'
@@ -75,20 +101,20 @@ def _on_cluster(slots: Sequence[Slot], settings: Settings, address: str) -> Iter
     except (OSError, ValueError) as error:
         raise UserError(f"{address}: no Dask scheduler answers. Check the address.") from error
     with client:
-        tasks = {}
-        for slot in slots:
-            anywhere = replace(slot, image=slot.image.absolute(), folder=slot.folder.absolute())
-            tasks[client.submit(attempt, anywhere, settings, pure=False)] = slot
-        for task in as_completed(tasks, loop=client.loop):
+        tasks = {client.submit(work, _anywhere(slot), pure=False): slot for slot in slots}
+        for task in distributed.as_completed(tasks, loop=client.loop):
             slot = tasks[task]
             try:
                 yield replace(task.result(), slot=slot)
-            except KilledWorker:
-                cause = "its workers kept dying. They may need more memory; see their logs."
-                yield Outcome(slot, error=f"{slot.image}: {cause}")
+            except distributed.KilledWorker:
+                yield _failed(
+                    slot, "its workers kept dying. They may need more memory; see their logs."
+                )
             except ImportError:
-                cause = "the cluster cannot import eosin_tf. Install this release on it."
-                yield Outcome(slot, error=f"{slot.image}: {cause}")
+                yield _failed(
+                    slot, "the cluster cannot import eosin_tf. Install this release on it."
+                )
             except Exception:
-                cause = "the cluster lost or cancelled its task. See the scheduler's log."
-                yield Outcome(slot, error=f"{slot.image}: {cause}")
+                yield _failed(
+                    slot, "the cluster lost or cancelled its task. See the scheduler's log."
+                )

@@ -1,93 +1,157 @@
-"""`cohort.csv` and `index.html`."""
+"""`cohort.csv`, which keeps what a user has added to it."""
 
-import csv
-import io
-import re
+import hashlib
+import shutil
 from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from itertools import count
 from pathlib import Path
 
-from eosin_tf.analysis.loading import read_summary
+import numpy as np
+
 from eosin_tf.analysis.wording import PLACES
-from eosin_tf.batches.runner import Outcome
-from eosin_tf.batches.slots import INDEX, TABLE, Slot, result_folders
+from eosin_tf.batches.entries import Entry
+from eosin_tf.batches.slots import TABLE
+from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.errors import UserError
-from eosin_tf.outputs.pages import render
-from eosin_tf.storage import Json, write_text
+from eosin_tf.images.files import printable
+from eosin_tf.labels.tables import read_table, table_text
+from eosin_tf.progress import log
+from eosin_tf.storage import file_hash, write_text
 
-_COLUMNS = (
-    "slide",
-    "folder",
-    "status",
-    "region",
-    "peak_count",
-    "peak_low",
-    "peak_high",
-    "peak_detected",
-    "p_at_least_15",
-    "p_at_most_6",
-    "hpf_mm2",
-    "peak_per_mm2",
-    "tissue_mm2",
-    "cells_count",
-    "cells_detected",
-    "warnings",
-    "error",
-    "model_hash",
-    "format_version",
-)
-_COHORT_FORMAT = 1
+_COHORT_FORMAT = 2
+_LAST_WRITTEN = ".cohort-written"  # The table's hash and then its columns, to tell a user's edits.
 
 
-def check_replaceable(out: Path) -> None:
-    for name, sign in ((TABLE, b"p_at_least_15"), (INDEX, b'content="eosin_tf"')):
-        if (out / name).exists() and sign not in (out / name).read_bytes()[:2000]:
-            raise UserError(
-                f"{out / name}: is not this tool's and would be replaced. Choose another --out."
-            )
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """The table's own columns. Those of format 1 come first, in their order."""
+
+    slide: str
+    folder: str
+    status: str
+    region: str | None = None
+    peak_count: int | None = None
+    peak_low: int | None = None
+    peak_high: int | None = None
+    peak_detected: int | None = None
+    p_at_least_15: float | None = None
+    p_at_most_6: float | None = None
+    hpf_mm2: float | None = None
+    peak_per_mm2: float | None = None
+    tissue_mm2: float | None = None
+    cells_count: int | None = None
+    cells_detected: int | None = None
+    warnings: str = ""
+    error: str = ""
+    model_hash: str | None = None
+    format_version: int = _COHORT_FORMAT
+    path: str
+    p_at_most_1: float | None = None
+    peak_any_tissue: int | None = None
+    epithelium_mm2: float | None = None
+    reviewed_peak: int | None = None
+    reviewed_low: int | None = None
+    reviewed_high: int | None = None
+    reviewed_p_at_least_15: float | None = None
+    review_status: str = ""
+    readers: str = ""
 
 
-def write_cohort(out: Path, outcomes: list[Outcome]) -> None:
-    """List this run's results, and the finished ones that `out` held already."""
-    listed = {outcome.slot.folder: outcome for outcome in outcomes}
-    for folder in result_folders(out):
-        with suppress(UserError):
-            if folder not in listed and (summary := read_summary(folder)):
-                listed[folder] = Outcome(Slot(Path(summary.input.name), folder), summary)
-    rows = [_row(outcome) for outcome in listed.values()]
-    text = io.StringIO()
-    table = csv.DictWriter(text, _COLUMNS)
-    table.writeheader()
-    table.writerows({column: _as_text(value) for column, value in row.items()} for row in rows)
-    write_text(out / TABLE, "\ufeff" + text.getvalue())  # The mark makes Excel read UTF-8.
-    rows.sort(key=lambda row: abs(row.get("p_at_least_15", 2) - 0.5))
-    write_text(out / INDEX, render("index.html", rows=rows))
+OWN_COLUMNS = [column.name for column in fields(Row)]
 
 
-def _row(outcome: Outcome) -> Json:
-    row: Json = {"slide": outcome.slot.image.name, "format_version": _COHORT_FORMAT}
-    summary = outcome.summary
+def make_row(entry: Entry) -> Row:
+    row = Row(
+        slide=entry.name, folder=printable(entry.folder.name), status=entry.status, path=entry.path
+    )
+    summary = entry.summary
     if summary is None:
-        return row | {"status": "failed", "error": " ".join(outcome.error.split())}
-    status = "ok" if summary.trusted else "untrusted"
-    row |= {
-        "folder": outcome.slot.folder.name,
-        "status": status if summary.tissue_mm2 else "no tissue",
-        "region": PLACES[summary.region],
-        "tissue_mm2": summary.tissue_mm2,
-        "cells_count": summary.cells.count,
-        "cells_detected": summary.cells.detected if summary.tissue_mm2 else None,
-        "warnings": " ".join(warning.message for warning in summary.warnings),
-        "model_hash": "sha256:" + summary.model_hash[:12],
-    }
+        error = " ".join(entry.error.split())
+        if entry.earlier:
+            error += f" Its folder still has an earlier result: {entry.earlier.conclusion}"
+        return replace(row, error=error)
+    row = replace(
+        row,
+        region=PLACES[summary.region],
+        tissue_mm2=summary.tissue_mm2,
+        epithelium_mm2=summary.epithelium_mm2,
+        cells_count=summary.cells.count,
+        cells_detected=summary.cells.detected if summary.tissue_mm2 else None,
+        peak_any_tissue=summary.peak_any_tissue.count if summary.peak_any_tissue else None,
+        warnings=" ".join(warning.message for warning in summary.warnings),
+        model_hash="sha256:" + summary.model_hash[:12],
+        review_status=entry.review.status,
+        readers="; ".join(entry.review.readers),
+    )
     if peak := summary.peak:
-        row |= {f"peak_{key}": getattr(peak, key) for key in ("count", "detected", "per_mm2")}
-        row |= {key: getattr(peak, key) for key in ("p_at_least_15", "p_at_most_6", "hpf_mm2")}
-        row["peak_low"], row["peak_high"] = peak.interval
+        row = replace(
+            row,
+            peak_count=peak.count,
+            peak_low=peak.interval[0],
+            peak_high=peak.interval[1],
+            peak_detected=peak.detected,
+            peak_per_mm2=peak.per_mm2,
+            p_at_least_15=peak.p_at_least_15,
+            p_at_most_6=peak.p_at_most_6,
+            p_at_most_1=peak.p_at_most_1,
+            hpf_mm2=peak.hpf_mm2,
+        )
+    if entry.review.totals:
+        reviewed = estimate_peak(np.array(entry.review.totals))
+        row = replace(
+            row,
+            reviewed_peak=reviewed.count,
+            reviewed_low=reviewed.interval[0],
+            reviewed_high=reviewed.interval[1],
+            reviewed_p_at_least_15=reviewed.p_at_least_15,
+        )
     return row
 
 
-def _as_text(value: object) -> object:
-    """Keep a spreadsheet from running a name as a formula, whichever separator it splits on."""
-    if not isinstance(value, str):
-        return value
-    return re.sub(r"(^|[;\t\r\n])(?=\s*[=+\-@])", r"\1'", value)
+def write_cohort_table(out: Path, entries: list[Entry]) -> None:
+    """A user's own columns are carried over, and a table that was edited is also kept as a copy."""
+    path, stamp = out / TABLE, out / _LAST_WRITTEN
+    last_hash, *from_metadata = (
+        stamp.read_text(encoding="utf-8").split("\n") if stamp.exists() else [""]
+    )
+    rows = [vars(make_row(entry)) | _metadata_columns(entry) for entry in entries]
+    columns = list(dict.fromkeys([*OWN_COLUMNS, *(column for row in rows for column in row)]))
+    added = _users_columns(path, {*columns, *from_metadata}) if path.exists() else {}
+    is_edited = path.exists() and (file_hash(path) != last_hash if last_hash else bool(added))
+    if is_edited:
+        copy = next(
+            p
+            for p in (out / f"cohort.edited-{number}.csv" for number in count(1))
+            if not p.exists()
+        )
+        shutil.copyfile(path, copy)
+        log.warning(
+            "%s was edited. Added columns stay in it, and %s has it as it was.", path, copy.name
+        )
+    for row in rows:
+        row |= {title: values.get(row["folder"], "") for title, values in added.items()}
+    text = table_text([*columns, *added], rows)
+    write_text(path, text)
+    write_text(
+        stamp, "\n".join([hashlib.sha256(text.encode()).hexdigest(), *columns[len(OWN_COLUMNS) :]])
+    )
+
+
+def _metadata_columns(entry: Entry) -> dict[str, str]:
+    return {
+        f"metadata_{name}" if name in OWN_COLUMNS else name: value
+        for name, value in entry.metadata.items()
+    }
+
+
+def _users_columns(path: Path, ours: set[str]) -> dict[str, dict[str, str]]:
+    """Each one's values by result folder, under its heading."""
+    with suppress(UserError):
+        table = read_table(path, "folder")
+        return {
+            title: {line.values["folder"]: line.values[key] for line in table.lines}
+            for key, title in table.titles.items()
+            if key not in ours
+        }
+    return {}

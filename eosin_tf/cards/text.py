@@ -1,11 +1,13 @@
 """The words of a model card: from the model's record, and from its `about.json` if it has one."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 
 from eosin_tf.clinical import RESEARCH_USE
-from eosin_tf.model import Model
-from eosin_tf.network.startup import load_tensorflow
-from eosin_tf.storage import Json, read_versioned
+from eosin_tf.evaluation.metrics_file import Metrics
+from eosin_tf.model import SECOND_LOOK, SEGMENTER, TISSUE, Model, weights_file
+from eosin_tf.network.size import count_parameters
+from eosin_tf.storage import Json, from_json, read_versioned
 
 _ABOUT_FORMAT = 1
 _USERS = (
@@ -18,12 +20,15 @@ _USES = (
     "A starting point for fine-tuning on a lab's own annotations.",
 )
 _LIMITATIONS = (
-    "It does not tell squamous epithelium from other tissue. The threshold of 15 holds "
-    "only within a region that the user outlines.",
     "Probabilities and intervals are calibrated to the labels of the validation images. "
     "Another stain, scanner or organ can shift them.",
-    "Coverage of the peak's interval has been checked on simulated cell lists, not on real slides.",
+    "Coverage has been measured for the counts of whole images. That of the peak's interval has "
+    "been checked only on simulated cell lists.",
     "A search of all field positions reads higher than a field chosen by eye.",
+)
+_NO_TISSUE_NETWORK = (
+    "It does not tell squamous epithelium from other tissue. The threshold of 15 holds "
+    "only within a region that the user outlines."
 )
 _TRADEOFFS = (
     "The detection threshold balances false and missed cells on validation data; it is "
@@ -31,10 +36,22 @@ _TRADEOFFS = (
     "Dropout alone gives intervals that are too narrow, so counts add a fitted offset "
     "for each image. That widens them most for large counts.",
 )
-_STRIDED_TRADEOFF = (
-    "Only the last two layers have dropout. That makes 20 draws cheap, but the epistemic map "
-    "does not rise on unfamiliar tissue, and warnings catch only gross changes of stain or focus."
+_HEAD_ONLY = (
+    "In the UNet only the last two layers have dropout, which makes 20 draws of the maps cheap. "
+    "Its epistemic map rises on what resembles the foreign pictures that it was taught to doubt."
 )
+_KEEPS_STROMA = (
+    "The tissue network is taught that dropping epithelium is twice as bad as keeping other tissue."
+)
+_OUTPUTS = (
+    "Per pixel: mask, mean probability, entropy and aleatoric uncertainty. Through predict also "
+    "cells with probabilities, and counts with 90% intervals."
+)
+_ROLES = {
+    SEGMENTER: "A UNet for the maps, the outlines and the candidates",
+    SECOND_LOOK: "A second look at each candidate",
+    TISSUE: "A tissue network for the epithelium, the scale and foreign matter",
+}
 _RISKS = {
     "A wrong count could sway a diagnosis or a treatment.": (
         f"{RESEARCH_USE} Counts come with intervals, warnings and a page for review."
@@ -49,75 +66,90 @@ _RISKS = {
 }
 
 
-def describe(model: Model, evaluations: list[Json]) -> Json:
-    load_tensorflow()
-    from eosin_tf.network.audit import audit
+@dataclass(frozen=True)
+class _About:
+    """`about.json`."""
 
-    about_file, size = model.folder / "about.json", audit(model.architecture)
-    about = read_versioned(about_file, _ABOUT_FORMAT) if about_file.exists() else {}
-    tested = [
-        "Tested on {data}: {images} images in {groups} groups, with "
-        "{figures[cells_labelled]} labelled cells.".format(
-            data=metrics["data"], **metrics["overall"]
-        )
-        for metrics in evaluations
+    name: str = ""
+    data: list[dict[str, str]] = field(default_factory=list)
+    limitations: list[str] = field(default_factory=list)
+
+
+def describe(model: Model, evaluations: list[Metrics]) -> Json:
+    """The card, in the Model Card Toolkit's schema, without its figures."""
+    about_file = model.folder / "about.json"
+    about = (
+        from_json(_About, read_versioned(about_file, _ABOUT_FORMAT))
+        if about_file.exists()
+        else _About()
+    )
+    overview = [
+        "A Monte Carlo dropout UNet that segments and counts eosinophils in H&E images, and says "
+        "where it is unsure.",
+        RESEARCH_USE,
     ]
-    warnings = [
-        f"{metrics['data']}: {warning}"
-        for metrics in evaluations
-        for warning in metrics["warnings"]
-    ]
-    limitations = [
-        *about.get("limitations", []),
-        *(tested or ["It has not been evaluated on test data."]),
-        *warnings,
-        *_LIMITATIONS,
-    ]
-    architecture = model.architecture
-    licence = {
-        "identifier"
-        if model.licence.startswith(("CC", "Apache", "MIT"))
-        else "custom_text": model.licence
-    }
-    terms = " The licence of the weights forbids commercial use." * ("-NC" in model.licence)
+    if "-NC" in model.licence:
+        overview.append("The licence of the weights forbids commercial use.")
+    is_standard_licence = model.licence.startswith(("CC", "Apache", "MIT"))
+    tradeoffs = list(_TRADEOFFS)
+    if model.architecture.samples_by_site:
+        tradeoffs.append(_HEAD_ONLY)
+    if model.tissue:
+        tradeoffs.append(_KEEPS_STROMA)
     return {
         "schema_version": "0.0.2",
         "model_details": {
-            "name": about.get("name", f"eosin_tf, preset {model.preset}"),
-            "overview": (
-                "A Monte Carlo dropout UNet that segments and counts eosinophils in H&E "
-                f"images, and says where it is unsure. {RESEARCH_USE}{terms}"
-            ),
+            "name": about.name or f"eosin_tf, preset {model.preset}",
+            "overview": " ".join(overview),
             "version": {"name": model.hash},
-            "licenses": [licence],
+            "licenses": [{"identifier" if is_standard_licence else "custom_text": model.licence}],
             "references": [{"reference": "https://arxiv.org/abs/2309.16536"}],
         },
         "model_parameters": {
-            "model_architecture": (
-                f"Preset {model.preset}: a {architecture.block} UNet of widths "
-                f"{'-'.join(map(str, architecture.widths))} with channel dropout "
-                f"{architecture.dropout}; "
-                f"{size['parameters']:,} parameters and {size['multiply_adds'] / 1e9:.2f} "
-                "billion multiply-adds "
-                f"per 512 × 512 tile. Trained for {model.run['steps_run']:,} steps"
-                f"{', starting from model ' + model.run['init'][:12] if model.run['init'] else ''}."
-            ),
+            "model_architecture": _architecture(model),
             "input_format": f"RGB, uint8, any size, at {model.mpp} µm per pixel.",
-            "output_format": "Per pixel: mask, mean probability, entropy and aleatoric "
-            "uncertainty. "
-            "Through predict also cells with probabilities, and counts with 90% intervals.",
-            "data": [*about.get("data", []), *_data(model)],
+            "output_format": _OUTPUTS,
+            "data": [*about.data, *_data(model)],
         },
         "considerations": {
             "users": _entries(*_USERS),
             "use_cases": _entries(*_USES),
-            "limitations": _entries(*limitations),
-            "tradeoffs": _entries(*_TRADEOFFS, *[_STRIDED_TRADEOFF] * architecture.strided),
+            "limitations": _entries(*about.limitations, *_limitations(model, evaluations)),
+            "tradeoffs": _entries(*tradeoffs),
             "ethical_considerations": [
                 {"name": risk, "mitigation_strategy": answer} for risk, answer in _RISKS.items()
             ],
         },
     }
+
+
+def _architecture(model: Model) -> str:
+    sentences = [f"Preset {model.preset}."]
+    for name, part in model.parts.items():
+        widths = "-".join(map(str, part.architecture.widths))
+        sentences.append(
+            f"{_ROLES[name]}: widths {widths}, channel dropout {part.architecture.dropout}, "
+            f"{count_parameters(weights_file(model.folder, name)):,} parameters."
+        )
+    if model.run.init:
+        sentences.append(f"Fine-tuned from model {model.run.init[:12]}.")
+    return " ".join(sentences)
+
+
+def _limitations(model: Model, evaluations: list[Metrics]) -> list[str]:
+    lines = []
+    for metrics in evaluations:
+        if tested := metrics.overall:
+            lines.append(
+                f"Tested on {metrics.data}: {tested.images} images in {tested.groups} groups, with "
+                f"{tested.figures['cells_labelled']} labelled cells."
+            )
+        lines += [f"{metrics.data}: {warning}" for warning in metrics.warnings]
+    if not evaluations:
+        lines.append("It has not been evaluated on test data.")
+    if not model.tissue:
+        lines.append(_NO_TISSUE_NETWORK)
+    return [*lines, *_LIMITATIONS]
 
 
 def _entries(*texts: str) -> list[Json]:
@@ -132,21 +164,30 @@ def _data(model: Model) -> list[Json]:
     }
     entries = []
     for role, name in names.items():
-        if sources := Counter(
-            entry["source"] or "unnamed source" for entry in model.data if entry["role"] == role
-        ):
-            listed = ", ".join(f"{source} {count}" for source, count in sorted(sources.items()))
+        sources = Counter(
+            image.source or "unnamed source" for image in model.data if image.role == role
+        )
+        if sources:
+            listed = "; ".join(f"{source} {count}" for source, count in sorted(sources.items()))
             entries.append({"name": name, "description": f"{sources.total()} images ({listed})."})
     return entries
 
 
-def method(model: Model, evaluations: list[Json]) -> str:
-    validation = (
-        "On the validation images, split by {split_by}, cell F1 is {validation[f1]:.2f} over "
-        "{validation[labelled]} cells. Those images also chose the threshold, so that "
-        "figure is optimistic."
-    ).format(**model.run)
-    tested = (
-        " Cells match one-to-one within 6 µm. Brackets give 95% bootstrap intervals over groups."
-    )
-    return validation + tested * bool(evaluations)
+def method(model: Model, evaluations: list[Metrics]) -> str:
+    sentences = []
+    if any(metrics.overall for metrics in evaluations):
+        sentences.append(
+            "The labelled count is the eosinophils plus half of the doubtful cells. Cells match "
+            "one-to-one within 6 µm, and detections on doubtful ones count neither way. Brackets "
+            "give 95% bootstrap intervals over groups."
+        )
+    sentences += [
+        f"On {metrics.data}: {metrics.tissue}." for metrics in evaluations if metrics.tissue
+    ]
+    if validation := model.run.validation:
+        sentences.append(
+            f"On the images that it was checked on in training, cell F1 is {validation.f1:.2f} "
+            f"over {validation.labelled} cells. Those also chose the threshold, so that figure is "
+            "optimistic."
+        )
+    return " ".join(sentences)

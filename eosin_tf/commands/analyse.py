@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, overload
 
 from eosin_tf.analysis.jobs import open_job
 from eosin_tf.analysis.pipeline import run_job
 from eosin_tf.analysis.result import Result
-from eosin_tf.analysis.settings import Settings, model_folder, roi_path
+from eosin_tf.analysis.settings import Settings, model_folder, roi_files
 from eosin_tf.clinical import STANDARD_FIELD_MM2
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.errors import batch_error, describe_failure
@@ -25,12 +26,15 @@ def analyse(  # type: ignore[misc]
     *,
     model: PathLike = "default",
     force_mpp: bool = False,
+    tissue: str = "epithelium",
     roi: PathLike | None = None,
     hpf_mm2: float = STANDARD_FIELD_MM2,
+    one_field: bool = False,
     samples: int = Sampling.samples,
     seed: int = Sampling.seed,
     maps: bool = False,
     tile: int = Sampling.tile,
+    runtime: str = "litert",
 ) -> Result | list[Result]:
     """Count eosinophils in an image. It writes and prints nothing.
 
@@ -56,24 +60,25 @@ def analyse(  # type: ignore[misc]
         force_mpp=force_mpp,
         hpf_mm2=hpf_mm2,
         maps=maps,
-        roi=roi_path(roi),
+        tissue=tissue,
+        one_field=one_field,
+        runtime=runtime,
     )
-    if not isinstance(image, list | tuple | Iterator):
-        return _analyse_one(image, settings)
-    images = list(image)
-    settings.check_roi_fits(len(images))
+    is_list = isinstance(image, list | tuple | Iterator)
+    images: list[Any] = list(image) if isinstance(image, list | tuple | Iterator) else [image]
+    names = [
+        Path(one) if isinstance(one, str | os.PathLike) else Path(f"image {number}")
+        for number, one in enumerate(images)
+    ]
     results, failures = [], {}
-    for number, one in enumerate(images):
-        name = str(one) if isinstance(one, str | os.PathLike) else f"image {number}"
+    for one, name, roi_file in zip(images, names, roi_files(roi, names), strict=True):
         try:
-            results.append(_analyse_one(one, settings))
+            with open_job(one, settings, roi_file) as job:
+                results.append(run_job(job))
         except Exception as error:
-            failures[name] = describe_failure(name, error)
+            if not is_list:
+                raise
+            failures[str(name)] = describe_failure(name, error)
     if failures:
         raise batch_error(results, failures, "the others are in this error's `results`")
-    return results
-
-
-def _analyse_one(image: ImageLike, settings: Settings) -> Result:
-    with open_job(image, settings) as job:
-        return run_job(job)
+    return results if is_list else results[0]

@@ -1,7 +1,8 @@
 """`crossval`."""
 
 from eosin_tf.errors import check_range
-from eosin_tf.storage import Json, PathLike, writable_folder
+from eosin_tf.progress import log
+from eosin_tf.storage import Json, PathLike, to_json, writable_folder
 
 
 def crossval(
@@ -40,21 +41,20 @@ def crossval(
         eosin crossval my_data --folds 5 --minutes 10 --out runs/folds
     """
     from eosin_tf.evaluation.folds import cross_validate
+    from eosin_tf.evaluation.metrics_file import TITLES
     from eosin_tf.labels.datasets import Reading, find_examples
-    from eosin_tf.training.run import Plan
+    from eosin_tf.training.plan import make_plan
 
     check_range("folds", folds, 2, 100, whole=True)
-    plan = Plan.of(preset, width, init, minutes, None, steps=steps, seed=seed)
+    plan = make_plan(preset, width, init, minutes, steps=steps, seed=seed)
     folder = writable_folder(out)
-    result = cross_validate(
-        find_examples(data, Reading(mpp, force_mpp, label, complete)), plan, folds, folder
-    )
-    for warning in result["warnings"]:
-        print("Warning:", warning)
-    for name in ("cell_f1", "dice", "count_mean_absolute_error"):
-        print(
-            "{name}: median {median}, from {minimum} to {maximum}".format(
-                name=name, **result["figures"][name]
-            )
+    examples = find_examples(data, Reading(mpp, force_mpp, label, complete))
+    result = cross_validate(examples, plan, folds, folder)
+    for warning in result.warnings:
+        log.info("Warning: %s", warning)
+    for name in ("count_over_labelled", "cell_f1", "dice"):
+        spread = result.figures[name]
+        log.info(
+            f"{TITLES[name]}: median {spread.median}, from {spread.minimum} to {spread.maximum}"
         )
-    return result
+    return dict(to_json(result))

@@ -19,15 +19,15 @@ def demo(*, out: PathLike = "eosin-demo") -> Json:
 
     from eosin_tf.analysis.loading import REPORT_FILE
     from eosin_tf.analysis.settings import Settings, model_folder
-    from eosin_tf.batches.runner import produce
-    from eosin_tf.batches.slots import assign_slots
+    from eosin_tf.batches.producing import produce
+    from eosin_tf.batches.slots import Slot, assign_folders
     from eosin_tf.images.synthetic import synthetic_tissue
 
     picture = writable_folder(out) / "synthetic.png"
     pixels, _ = synthetic_tissue(1152, cells=32)
     with staged(picture) as draft:
         Image.fromarray(pixels).save(draft, dpi=(_DPI, _DPI), compress_level=1)
-    (slot,) = assign_slots([picture], picture.parent)
+    (slot,) = assign_folders([Slot(picture, picture.name)], picture.parent)
     summary = produce(slot, Settings(model_folder("default"), synthetic=True))
     log.info("%s\nOpen %s", summary.conclusion, slot.folder / REPORT_FILE)
     return dict(to_json(summary))

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from eosin_tf.storage import Json, PathLike, writable_folder
+from eosin_tf.progress import log
+from eosin_tf.storage import Json, PathLike, to_json, writable_folder
 
 
 def evaluate(
@@ -37,8 +38,9 @@ def evaluate(
     Example:
         eosin evaluate my_test_data --model runs/mine --out scores
     """
-    from eosin_tf.detection.scan import Sampling
-    from eosin_tf.evaluation.assessment import METRICS, assess, headline
+    from eosin_tf.detection.sampling import Sampling
+    from eosin_tf.evaluation.assessment import assess, headline
+    from eosin_tf.evaluation.metrics_file import METRICS
     from eosin_tf.labels.datasets import Reading, find_examples
     from eosin_tf.model import load_model
 
@@ -46,5 +48,5 @@ def evaluate(
     examples = find_examples(data, Reading(mpp, force_mpp, label, complete))
     name = " + ".join(Path(path).resolve().name for path in data)
     metrics = assess(examples, loaded, sampling, folder, name, by)
-    print(f"{headline(metrics)}\nAll figures: {folder / METRICS}")
-    return metrics
+    log.info("\n".join([*headline(metrics), f"All figures: {folder / METRICS}"]))
+    return dict(to_json(metrics))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from eosin_tf.network.startup import load_tensorflow
+from eosin_tf.progress import log
 from eosin_tf.storage import PathLike, staged, writable_folder, write_json
 
 
@@ -36,5 +37,5 @@ def export(model: PathLike, *, out: PathLike) -> Path:
             draft / "assets.extra/eosin.json",
             {"format_version": 1, **facts, "licence": loaded.licence},
         )
-    print(f"Wrote {target}")
+    log.info("Wrote %s", target)
     return target

@@ -11,12 +11,15 @@ def predict(
     model: PathLike = "default",
     mpp: float | None = None,
     force_mpp: bool = False,
+    tissue: str = "epithelium",
     roi: PathLike | None = None,
     hpf_mm2: float = 0.25,
+    one_field: bool = False,
     samples: int = 20,
     seed: int = 0,
     maps: bool = False,
-    tile: int = 1024,
+    tile: int = 768,
+    runtime: str = "litert",
     scheduler: str | None = None,
 ) -> list[Json]:
     """Count eosinophils in pictures, slides or folders of them. Finished images are skipped.
@@ -27,12 +30,15 @@ def predict(
         model: default, paper, a run or a model folder.
         mpp: Microns per pixel, for images that do not state it.
         force_mpp: Use --mpp even where a file states another size.
-        roi: QuPath GeoJSON that outlines the epithelium, or a folder of them named as the images.
+        tissue: Where the peak is searched: epithelium, or any.
+        roi: Outlines to count in instead: a file, or a folder of them named as the images.
         hpf_mm2: The area of one high-power field.
+        one_field: Take each picture as one field, as a microscope's photo is.
         samples: Monte Carlo draws.
         seed: Fixes the draws and the replicates.
         maps: Write maps.ome.tif for slides too.
         tile: Pixels a side that the network sees at once. It changes memory use, not results.
+        runtime: litert, or tensorflow, which starts slowly but can use a GPU.
         scheduler: The address of a Dask scheduler whose workers share these paths.
 
     Returns:
@@ -47,12 +53,13 @@ def predict(
         eosin predict slides/ --roi epithelium/ --out results
     """
     from eosin_tf.analysis.loading import REPORT_FILE
-    from eosin_tf.analysis.settings import Settings, model_folder, roi_path
+    from eosin_tf.analysis.settings import Settings, model_folder
+    from eosin_tf.batches.cohort import check_replaceable, write_cohort
+    from eosin_tf.batches.inputs import list_slots
     from eosin_tf.batches.runner import run_all
-    from eosin_tf.batches.slots import INDEX, TABLE, assign_slots
-    from eosin_tf.batches.table import check_replaceable, write_cohort
+    from eosin_tf.batches.slots import INDEX, TABLE, assign_folders
     from eosin_tf.detection.sampling import Sampling
-    from eosin_tf.images.files import existing_paths, find_images
+    from eosin_tf.images.files import existing_paths
 
     settings = Settings(
         model=model_folder(model),
@@ -61,18 +68,20 @@ def predict(
         force_mpp=force_mpp,
         hpf_mm2=hpf_mm2,
         maps=maps,
-        roi=roi_path(roi),
+        tissue=tissue,
+        one_field=one_field,
+        runtime=runtime,
     )
     paths = existing_paths(inputs)
-    images = find_images(paths)
-    settings.check_roi_fits(len(images))
-    folder = writable_folder(out)
+    slots, folder = list_slots(paths, roi), writable_folder(out)
     is_cohort = len(paths) > 1 or paths[0].is_dir() or (folder / TABLE).exists()
     if is_cohort:
         check_replaceable(folder)
-    outcomes = run_all(assign_slots(images, folder), settings, scheduler)
-    if is_cohort:
-        write_cohort(folder, outcomes)
+    try:
+        outcomes = run_all(assign_folders(slots, folder), settings, scheduler, is_cohort)
+    finally:
+        if is_cohort:
+            write_cohort(folder)
     summaries = [to_json(outcome.summary) for outcome in outcomes if outcome.summary]
     failures = {str(outcome.slot.image): outcome.error for outcome in outcomes if outcome.error}
     if failures:

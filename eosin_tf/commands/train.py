@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from eosin_tf.progress import log
 from eosin_tf.storage import PathLike, writable_folder
 
 
@@ -63,9 +64,11 @@ def train(
         eosin train my_data --out runs/mine --init default --minutes 5
     """
     from eosin_tf.labels.datasets import Reading, find_examples
-    from eosin_tf.training.run import Plan, run_training
+    from eosin_tf.training.plan import make_plan
+    from eosin_tf.training.reporting import describe_run
+    from eosin_tf.training.run import run_training
 
-    plan = Plan.of(
+    plan = make_plan(
         preset,
         width,
         init,
@@ -86,20 +89,9 @@ def train(
         seed=seed,
     )
     folder = writable_folder(out)
-    model = run_training(
-        find_examples(data, Reading(mpp, force_mpp, label, complete)), plan, folder
-    )
-    after, before = model.run["validation"], model.run.get("validation_before")
-    figures = "cell F1 {f1:.2f}; {detected} detected, {found} of {labelled} labelled cells found"
-    if before:
-        print("Held out, before:", figures.format(**before))
-    print("Held out, after: " if before else "Held out:", figures.format(**after))
-    if model.run["optimistic"]:
-        print(
-            f"These figures are optimistic: split by {model.run['split_by']}, not by "
-            "unseen patient."
-        )
-    if before and after["f1"] < before["f1"]:
-        print(f"The fine-tuned model is worse than {init} here. Keep that one, or add labels.")
-    print(f"Use the model with --model {folder}")
+    examples = find_examples(data, Reading(mpp, force_mpp, label, complete))
+    model = run_training(examples, plan, folder)
+    for line in describe_run(model.run):
+        log.info(line)
+    log.info("The model is in %s. Give that as --model.", folder)
     return folder

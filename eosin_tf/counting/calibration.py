@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+
+from eosin_tf.detection.candidates import Candidates
+from eosin_tf.predictive.logistic import expit, logit
 
 # Gauss-Hermite points for the mean over a standard normal offset.
-OFFSETS, _weights = np.polynomial.hermite_e.hermegauss(15)
+OFFSETS, _weights = np.polynomial.hermite_e.hermegauss(9)
 OFFSET_WEIGHTS = _weights / _weights.sum()
 
 
@@ -18,10 +20,13 @@ class Calibration:
     Attributes:
         slope: On the logit of a draw's score.
         intercept: Added to it.
-        offset_spread: The standard deviation of a further offset, shared by a whole image.
+        offset_spread: The standard deviation of a further offset, shared by a whole image. It
+            stands for the differences between patients and between labs.
         detection: The probability from which a candidate is outlined as a cell.
         missed_per_cell: Cells that are no candidate, for each that is.
         missed_per_image: The same, in an image without candidates.
+        proposal_weight: On the logit of the UNet's own score, where a second look gives the draws.
+        solitude_weight: On the candidate's solitude, likewise.
     """
 
     slope: float = 1.0
@@ -30,14 +35,20 @@ class Calibration:
     detection: float = 0.5
     missed_per_cell: float = 0.1
     missed_per_image: float = 0.1
+    proposal_weight: float = 0.0
+    solitude_weight: float = 0.0
 
-    def logits(self, score_draws: np.ndarray) -> np.ndarray:
-        return np.asarray(self.slope * logit(np.clip(score_draws, 1e-4, 1 - 1e-4)) + self.intercept)
+    def logits(self, candidates: Candidates) -> np.ndarray:
+        """`[candidate, draw]`."""
+        shift = self.intercept + self.proposal_weight * logit(candidates.scores)
+        shift = shift + self.solitude_weight * candidates.solitude
+        return np.asarray(self.slope * logit(candidates.score_draws) + shift[:, None])
 
-    def chances(self, score_draws: np.ndarray) -> Iterator[np.ndarray]:
+    def chances(self, candidates: Candidates) -> Iterator[np.ndarray]:
         """`[candidate, draw]`: the probability under each of `OFFSETS` in turn."""
-        logits = self.logits(score_draws)
+        logits = self.logits(candidates)
         return (expit(logits + self.offset_spread * offset) for offset in OFFSETS)
 
-    def probabilities(self, score_draws: np.ndarray) -> np.ndarray:
-        return np.asarray(OFFSET_WEIGHTS @ [chance.mean(1) for chance in self.chances(score_draws)])
+    def probabilities(self, candidates: Candidates) -> np.ndarray:
+        """`[candidate]`: the mean over draws and offsets."""
+        return np.asarray(OFFSET_WEIGHTS @ [chance.mean(1) for chance in self.chances(candidates)])

@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 
 from eosin_tf.counting.calibration import Calibration
+from eosin_tf.counting.epithelium import Epithelium, find_epithelium
 from eosin_tf.counting.estimates import estimate
 from eosin_tf.counting.replicates import Replicates
 from eosin_tf.counting.simulation import simulate
-from eosin_tf.counting.trust import Caution, judge_cells, judge_tissue
+from eosin_tf.counting.trust import Caution, judge_scale, judge_tissue
 from eosin_tf.detection.appearance import Familiarity
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue import SPOT
-from eosin_tf.images.grid import bounds_of
-from eosin_tf.images.shapes import pixels_inside
 
 
 @dataclass(frozen=True)
@@ -29,26 +27,33 @@ class Total:
 
 @dataclass(frozen=True)
 class Census:
-    """The candidates within the region, with their probabilities and replicates.
+    """A scan's candidates with their probabilities and replicates.
 
     Attributes:
-        counted: The spots of tissue within the region.
+        probability: `[candidate]`: that it is an eosinophil.
+        detected: `[candidate]`: whether it is outlined as one.
+        epithelium: None for a model without a tissue network.
+        region: Boolean, by spot: the tissue in which the peak is searched.
     """
 
     scan: Scan
-    candidates: Candidates
     probability: np.ndarray
     detected: np.ndarray
     replicates: Replicates
-    counted: np.ndarray
+    epithelium: Epithelium | None
+    region: np.ndarray
     warnings: list[Caution]
 
     @property
-    def tissue_mm2(self) -> float:
-        return float(np.count_nonzero(self.counted) * self.scan.tissue.spot_mm2)
+    def candidates(self) -> Candidates:
+        return self.scan.candidates
+
+    def area_mm2(self, spots: np.ndarray) -> float:
+        """To five digits."""
+        return float(f"{np.count_nonzero(spots) * self.scan.tissue.spot_mm2:.5g}")
 
     def total(self) -> Total:
-        if not self.tissue_mm2:
+        if not self.scan.tissue.mask.any():
             return Total(0, None, None)
         counted = estimate(self.replicates.in_any_tissue.sum(0))
         return Total(int(self.detected.sum()), counted.count, counted.interval)
@@ -59,31 +64,32 @@ def take_census(
     calibration: Calibration,
     familiar: list[Familiarity],
     seed: int,
-    roi: shapely.Geometry | None = None,
+    in_epithelium: bool = False,
 ) -> Census:
-    """Count in a scan, within `roi` (in the source's pixels) if one is given."""
-    candidates, mpp = scan.candidates, scan.view.mpp
-    region = np.full(scan.tissue.mask.shape, roi is None)
-    if roi is not None:
-        candidates = candidates[shapely.contains_xy(roi, *(candidates.centres * scan.view.scale).T)]
-        in_spots = shapely.transform(roi, lambda xy: xy / (scan.view.scale * SPOT))
-        for part in shapely.get_parts(in_spots):
-            region[pixels_inside(part, bounds_of(region))] = True
-    counted = scan.tissue.mask & region
-    probability = calibration.probabilities(candidates.score_draws)
+    """Count in a scan. `in_epithelium` makes that the region, where the model can find it."""
+    candidates, tissue, mpp = scan.candidates, scan.tissue, scan.view.mpp
+    probability = calibration.probabilities(candidates)
     detected = probability >= calibration.detection
-    trust = judge_tissue(scan, familiar, region)
-    anywhere = (
-        (np.array(np.unravel_index(counted.argmax(), counted.shape))[::-1] + 0.5) * SPOT * mpp
-    )
-    replicates, discounted = simulate(
-        candidates.centres * mpp,
-        candidates.score_draws,
-        calibration,
-        seed,
-        anywhere,
-        trust.unreadable,
-    )
+    trust = judge_tissue(scan, familiar)
+    epithelium = find_epithelium(scan.kinds, tissue) if scan.kinds else None
+    limit = epithelium if in_epithelium else None
+    region = limit.mask if limit else tissue.mask
+
+    # With the tissue's size in the seed, two images do not share the luck of their cells.
+    random = np.random.default_rng([seed, int(tissue.mask.sum())])
+    real, missed = simulate(calibration.logits(candidates), calibration, trust.areas_mm2, random)
+    points = np.vstack([candidates.centres, _somewhere_in(region), trust.centres])
+    in_region = limit.replicates(points) if limit else np.ones(real.shape, bool)
+    in_region[len(candidates) + 1 :] = True  # What cannot be read may be epithelium.
+    replicates = Replicates(points * mpp, real, missed, in_region)
     diameters = 2 * mpp * np.sqrt(candidates.areas[detected] / np.pi)
-    warnings = trust.warnings + judge_cells(diameters, discounted)
-    return Census(scan, candidates, probability, detected, replicates, counted, warnings)
+    warnings = trust.warnings + judge_scale(scan, diameters)
+    return Census(scan, probability, detected, replicates, epithelium, region, warnings)
+
+
+def _somewhere_in(spots: np.ndarray) -> np.ndarray:
+    """x and y of the middle one of the spots, in the scanned pixels."""
+    indices = np.flatnonzero(spots)
+    middle = indices[len(indices) // 2] if len(indices) else 0
+    row, column = np.divmod(middle, spots.shape[1])
+    return (np.array([column, row]) + 0.5) * SPOT

@@ -26,21 +26,26 @@ class PeakEstimate(Estimate):
     p_at_most_1: float | None = None
 
 
+def percentiles(values: np.ndarray) -> np.ndarray:
+    """The 5th, 50th and 95th over the replicates. Each is a value that occurred."""
+    return np.asarray(np.quantile(values, _QUANTILES, method="inverted_cdf"))
+
+
 def estimate(totals: np.ndarray) -> Estimate:
-    """From one whole number for each replicate. Each figure is a number that occurred."""
-    low, median, high = np.quantile(totals, _QUANTILES, method="inverted_cdf")
+    """From one whole number for each replicate."""
+    low, median, high = percentiles(totals)
     return Estimate(count=int(median), interval=(int(low), int(high)))
 
 
 def chance(outcomes: np.ndarray) -> float:
     """The share of replicates, with half of one added each way: they cannot show 0 or 1."""
-    return round((np.count_nonzero(outcomes) + 0.5) / (len(outcomes) + 1), 4)
+    return round((int(np.count_nonzero(outcomes)) + 0.5) / (len(outcomes) + 1), 4)
 
 
 def estimate_peak(totals: np.ndarray) -> PeakEstimate:
     return PeakEstimate(
         **vars(estimate(totals)),
-        p_at_least_15=float(chance(totals >= DIAGNOSTIC)),
-        p_at_most_6=float(chance(totals <= DEEP_REMISSION)),
-        p_at_most_1=float(chance(totals <= COMPLETE_REMISSION)),
+        p_at_least_15=chance(totals >= DIAGNOSTIC),
+        p_at_most_6=chance(totals <= DEEP_REMISSION),
+        p_at_most_1=chance(totals <= COMPLETE_REMISSION),
     )

@@ -8,8 +8,8 @@ import numpy as np
 from eosin_tf.clinical import DIAGNOSTIC, field_radius
 from eosin_tf.counting.census import Census
 from eosin_tf.counting.estimates import Estimate, PeakEstimate, estimate, estimate_peak
-from eosin_tf.counting.fragments import Piece, find_pieces
-from eosin_tf.counting.search import Peaks, find_peaks, separate_fields
+from eosin_tf.counting.replicates import REPLICATES
+from eosin_tf.counting.search import Peaks, distances, find_peaks, separate_fields
 from eosin_tf.detection.tissue import SPOT
 from eosin_tf.images.grid import Box, block_sums
 
@@ -58,88 +58,101 @@ class Fragment:
 
 
 @dataclass(frozen=True)
+class NamedRegion:
+    """The marked regions of one name. `peak` is None where they have too little tissue."""
+
+    name: str
+    tissue_mm2: float
+    peak: Peak | None
+
+
+@dataclass(frozen=True)
+class FieldSize:
+    """`radius` is in µm."""
+
+    area_mm2: float
+    radius: float
+
+    @classmethod
+    def circle(cls, area_mm2: float) -> "FieldSize":
+        return cls(area_mm2, field_radius(area_mm2))
+
+
 class Survey:
-    """All that the search of fields finds.
+    """The search of fields in the census's region, or in any tissue.
 
     Attributes:
-        replicate_peaks: Each replicate's own fullest field, in µm.
+        replicate_peaks: The fullest field of each replicate, in µm.
         density: The expected count of the field centred on each density pixel.
     """
 
-    peak: ImagePeak
-    replicate_peaks: Peaks
-    fields: list[Field]
-    fragments: list[Fragment]
-    pieces: list[Piece]
-    density: np.ndarray
+    def __init__(self, census: Census, size: FieldSize, any_tissue: bool) -> None:
+        replicates = census.replicates
+        self._size, self._mpp = size, census.scan.view.source_mpp
+        self._points = replicates.points
+        self._detected = np.zeros(len(self._points), bool)
+        self._detected[: len(census.detected)] = census.detected
+        self._tissue, self._cells = census.scan.tissue.mask, replicates.in_any_tissue
+        if not any_tissue:
+            self._tissue, self._cells = census.region, replicates.counted
+            self._detected &= np.count_nonzero(replicates.in_region, axis=1) >= REPLICATES / 2
+        expected = self._cells.sum(1, dtype=np.uint32) / np.float32(REPLICATES)
+        self.density = _density(census, expected, size.radius)
+        # Detected cells rank the fields, and the others break ties. Whole numbers sum exactly.
+        self._rank = _DETECTED_RANK * self._detected + np.ceil(4 * expected)
+        self._first_centre = separate_fields(self._points, self._rank, size.radius, 1)
+        self.replicate_peaks = self._search(np.flatnonzero(expected))
 
-
-def survey_fields(census: Census, hpf_mm2: float) -> Survey:
-    radius = field_radius(hpf_mm2)
-    points = census.replicates.points
-    detected = np.zeros(len(points), np.uint8)
-    detected[: len(census.detected)] = census.detected
-    # The detected cells ride along as one more replicate.
-    weights = np.column_stack([census.replicates.counted, detected])
-    expected = census.replicates.counted.mean(1, dtype=np.float32)
-
-    found = find_peaks(points, weights, radius)
-    pieces = find_pieces(census)
-    fragments = []
-    for piece in pieces:
-        totals = found.totals
-        if len(piece.points) < len(points):
-            totals = find_peaks(points[piece.points], weights[piece.points], radius).totals
-        fragments.append(Fragment(piece.id, piece.bounds, piece.tissue_mm2, _peak(totals)))
-
-    density = _density(census, expected, radius)
-    tissue = block_sums(census.counted, DENSITY_SPOTS)
-    diagnostic_share = tissue[density >= DIAGNOSTIC].sum() / tissue.sum()
-    peak = _peak(found.totals)
-    return Survey(
-        peak=ImagePeak(
+    def peak(self) -> ImagePeak:
+        spots = block_sums(self._tissue, DENSITY_SPOTS)
+        diagnostic_share = spots[self.density >= DIAGNOSTIC].sum() / max(spots.sum(), 1)
+        peak = estimate_peak(self.replicate_peaks.totals)
+        return ImagePeak(
             **vars(peak),
-            hpf_mm2=hpf_mm2,
-            per_mm2=round(peak.count / hpf_mm2, 1),
+            detected=max(
+                (self._field(centre).detected for centre in self._first_centre), default=0
+            ),
+            hpf_mm2=self._size.area_mm2,
+            per_mm2=round(peak.count / self._size.area_mm2, 1),
             tissue_share_at_least_15=round(float(diagnostic_share), 4),
-        ),
-        replicate_peaks=Peaks(found.totals[:-1], found.centres[:-1]),
-        fields=_highest_fields(points, weights, expected, radius, census.scan.view.source_mpp),
-        fragments=fragments,
-        pieces=pieces,
-        density=density,
-    )
+        )
 
+    def peak_among(self, rows: np.ndarray) -> Peak:
+        """Of only these of the replicates' points."""
+        peaks = self.replicate_peaks if len(rows) == len(self._points) else self._search(rows)
+        detected = self._points[rows[self._detected[rows]]]
+        most = find_peaks(detected, np.ones((len(detected), 1)), self._size.radius, exact=True)
+        return Peak(**vars(estimate_peak(peaks.totals)), detected=int(most.totals[0]))
 
-def _peak(totals: np.ndarray) -> Peak:
-    return Peak(**vars(estimate_peak(totals[:-1])), detected=int(totals[-1]))
+    def highest_fields(self) -> list[Field]:
+        """An empty field is listed only if it is the highest."""
+        centres = separate_fields(self._points, self._rank, self._size.radius, TOP_FIELDS)
+        fields = [self._field(centre) for centre in centres]
+        return fields[:1] + [field for field in fields[1:] if field.detected or field.count]
 
+    def _search(self, rows: np.ndarray) -> Peaks:
+        points, cells = self._points[rows], self._cells[rows]
+        return find_peaks(points, cells, self._size.radius, also_at=self._first_centre)
 
-def _highest_fields(
-    points: np.ndarray, weights: np.ndarray, expected: np.ndarray, radius: float, mpp: float
-) -> list[Field]:
-    """Detected cells rank the fields, and the other candidates break ties."""
-    rank = _DETECTED_RANK * weights[:, -1] + np.ceil(4 * expected)  # Whole numbers sum exactly.
-    fields: list[Field] = []
-    for centre in separate_fields(points, rank, radius, TOP_FIELDS):
-        inside = np.hypot(*(points - centre).T) <= radius
-        totals = weights[inside].sum(0)
-        counted, detected = estimate(totals[:-1]), int(totals[-1])
-        if fields and not detected and not counted.count:
-            continue  # An empty field is shown only if it is the highest.
-        x, y = (centre / mpp).round(2).tolist()
-        radius_pixels = round(radius / mpp, 2)
-        fields.append(Field(**vars(counted), x=x, y=y, radius=radius_pixels, detected=detected))
-    return fields
+    def _field(self, centre: np.ndarray) -> Field:
+        inside = distances(centre[None], self._points)[0] <= self._size.radius
+        x, y = (centre / self._mpp).round(2).tolist()
+        return Field(
+            **vars(estimate(self._cells[inside].sum(0))),
+            x=x,
+            y=y,
+            radius=round(self._size.radius / self._mpp, 2),
+            detected=int(self._detected[inside].sum()),
+        )
 
 
 def _density(census: Census, expected: np.ndarray, radius: float) -> np.ndarray:
     mpp = census.scan.view.mpp
     rows, columns = census.scan.tissue.spots(census.replicates.points / mpp)
-    shape = [-(-side // DENSITY_SPOTS) for side in census.counted.shape]
+    shape = [-(-side // DENSITY_SPOTS) for side in census.region.shape]
     cells = np.zeros(shape, np.float32)
     np.add.at(cells, (rows // DENSITY_SPOTS, columns // DENSITY_SPOTS), expected)
-    reach = radius / (mpp * SPOT * DENSITY_SPOTS)
+    reach = min(radius / (mpp * SPOT * DENSITY_SPOTS), sum(shape))
     steps = np.arange(-int(reach), int(reach) + 1)
     disc = (np.hypot(steps, steps[:, None]) <= reach).astype(np.float32)
     return np.asarray(cv2.filter2D(cells, -1, disc, borderType=cv2.BORDER_CONSTANT))

@@ -21,13 +21,15 @@ class Piece:
     bounds: tuple[int, int, int, int]
     outline: shapely.Geometry
     tissue_mm2: float
+    region_mm2: float
     points: np.ndarray
 
 
 def find_pieces(census: Census) -> list[Piece]:
     """From left to right. The largest is listed however small it is."""
     tissue, view = census.scan.tissue, census.scan.view
-    areas = np.bincount(tissue.fragments[census.counted], minlength=1) * tissue.spot_mm2
+    areas = np.bincount(tissue.fragments[tissue.mask], minlength=1) * tissue.spot_mm2
+    in_region = np.bincount(tissue.fragments[census.region], minlength=len(areas)) * tissue.spot_mm2
     listed = np.flatnonzero(areas >= min(_LISTED_MM2, areas.max())).tolist()
     listed.sort(key=lambda label: tissue.fragment_boxes[label].left)
     label_of_point = tissue.fragments[tissue.spots(census.replicates.points / view.mpp)]
@@ -43,6 +45,7 @@ def find_pieces(census: Census) -> list[Piece]:
                 bounds=(left, top, right, bottom),
                 outline=affinity.translate(outline, left, top),
                 tissue_mm2=round(float(areas[label]), 4),
+                region_mm2=float(in_region[label]),
                 points=np.flatnonzero(label_of_point == label),
             )
         )

@@ -1,1 +1,1 @@
-"""From an image to its tissue, maps and candidate cells."""
+"""From an image to its tissue, epithelium, maps and candidate cells."""

@@ -1,49 +1,80 @@
-"""How tissue looks, block by block, and whether a model has seen the like."""
+"""How tissue looks, block by block."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from eosin_tf.detection.maps import BLOCK
+from eosin_tf.detection.tiles import BLOCK
 
-FEATURES = ("log_density", "red_share", "blue_share", "log_contrast", "log_sharpness")
+# A model stores its training images' statistics of these, which are taken over stained pixels.
+FAMILIAR_FEATURES = ("log_density", "red_share", "blue_share", "log_contrast", "log_sharpness")
+# The slopes are those of red and blue density on green, in which the light's colour cancels.
+FEATURES = (*FAMILIAR_FEATURES, "red_slope", "blue_slope", "spread", "brightness", "clipped")
 _GLASS = 245.0
+_STAINED = 0.93 * _GLASS
+_LEAST_STAINED_SHARE = 0.4
+_STEP = 4  # Every fourth pixel is plenty for a mean.
+_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
 _BLUR_MARGIN, _NOVELTY_MARGIN = 0.7, 1.5
 # A floor on each feature's spread: training alters stain and focus by more than this.
 _SPREAD_FLOOR = np.array([0.2, 0.08, 0.08, 0.25, 0.15])
 
 
+def feature(appearance: np.ndarray, name: str) -> np.ndarray:
+    return appearance[..., FEATURES.index(name)]
+
+
 def describe(image: np.ndarray) -> np.ndarray:
-    """`FEATURES` of each block's stained pixels, `[rows, columns, 5]`; NaN where there are few."""
+    """`[rows, columns, feature]` of blocks. The familiar ones are NaN where little is stained."""
     height, width = image.shape[:2]
-    image = cv2.copyMakeBorder(image, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REFLECT)
-    rows, columns = image.shape[0] // BLOCK, image.shape[1] // BLOCK
+    if height % BLOCK or width % BLOCK:
+        image = cv2.copyMakeBorder(image, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REFLECT)
+    sampled = [np.ascontiguousarray(image[::_STEP, ::_STEP, channel]) for channel in range(3)]
+    return np.dstack([*_stain_and_focus(image, sampled), *_light(sampled)])
+
+
+def _block_means(values: np.ndarray) -> np.ndarray:
+    shrink = _STEP / BLOCK
+    floats = values.astype(np.float32, copy=False)
+    return cv2.resize(floats, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+
+
+def _stain_and_focus(image: np.ndarray, sampled: list[np.ndarray]) -> list[np.ndarray]:
     green = cv2.extractChannel(image, 1)
-    smooth = cv2.blur(green, (3, 3))
-    fine, coarse = cv2.absdiff(green, smooth), cv2.absdiff(smooth, cv2.blur(green, (9, 9)))
-    # Every fourth pixel is plenty for a mean.
-    planes = np.dstack([image[::4, ::4], fine[::4, ::4], coarse[::4, ::4]]).astype(np.float32)
-    stained = np.minimum(np.minimum(planes[..., 0], planes[..., 1]), planes[..., 2]) < 0.93 * _GLASS
-    share = cv2.resize(stained.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
-    sums = (planes * stained[..., None]).reshape(rows, BLOCK // 4, columns, -1, 5).sum(1).mean(2)
-    means = sums / (BLOCK // 4) / np.where(share > 0.4, share, np.nan)[..., None]
-    density = np.maximum(-np.log((means[..., :3] + 1) / _GLASS), 0.01)
-    contrast = means[..., 4] + 0.1
-    return np.dstack(
-        [
-            np.log(density[..., 1]),
-            density[..., 0] / density[..., 1],
-            density[..., 2] / density[..., 1],
-            np.log(contrast),
-            np.log((means[..., 3] + 0.01) / contrast),
-        ]
-    )
+    smooth = cv2.blur(green, (3, 3))[::_STEP, ::_STEP]
+    fine = cv2.absdiff(sampled[1], smooth)
+    coarse = cv2.absdiff(smooth, cv2.blur(green, (9, 9))[::_STEP, ::_STEP])
+    stained = np.minimum.reduce(sampled) < _STAINED
+    share = _block_means(stained)
+    share[share <= _LEAST_STAINED_SHARE] = np.nan
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.asarray(_block_means(values * stained) / share)
+
+    red, green, blue = (np.maximum(-np.log((mean(plane) + 1) / _GLASS), 0.01) for plane in sampled)
+    contrast = mean(coarse) + 0.1
+    sharpness = (mean(fine) + 0.01) / contrast
+    return [np.log(green), red / green, blue / green, np.log(contrast), np.log(sharpness)]
+
+
+def _light(sampled: list[np.ndarray]) -> list[np.ndarray]:
+    red, green, blue = (cv2.LUT(plane, _DENSITY) for plane in sampled)
+    mean_green = _block_means(green)
+
+    def covariance(density: np.ndarray) -> np.ndarray:
+        return np.asarray(_block_means(density * green) - _block_means(density) * mean_green)
+
+    variance = np.maximum(covariance(green), 1e-6)
+    slopes = [covariance(red) / variance, covariance(blue) / variance]
+    brightest = np.maximum.reduce(sampled)
+    is_clipped = (brightest == 255) & (sampled[1] < _STAINED)
+    return [*slopes, np.sqrt(variance), _block_means(brightest), _block_means(is_clipped)]
 
 
 @dataclass(frozen=True)
 class Familiarity:
-    """The statistics of a model's training images, in `FEATURES`."""
+    """The statistics of a model's training images, in `FAMILIAR_FEATURES`."""
 
     mean: list[float]
     covariance: list[list[float]]
@@ -51,33 +82,20 @@ class Familiarity:
     min_log_sharpness: float
 
     @classmethod
-    def fit(cls, features: np.ndarray) -> "Familiarity | None":
-        features = features[np.isfinite(features).all(1)]
-        if not len(features):
+    def fit(cls, appearance: np.ndarray) -> "Familiarity | None":
+        """From `[block, feature]`; None if no block has tissue."""
+        appearance = appearance[np.isfinite(appearance).all(1)]
+        if not len(appearance):
             return None
+        features = appearance[:, : len(FAMILIAR_FEATURES)]
         covariance = np.cov(features.T, bias=True) + np.diag(_SPREAD_FLOOR**2)
-        sharpness = float(np.percentile(features[:, 4], 2) + np.log(_BLUR_MARGIN))
+        softest = np.percentile(feature(appearance, "log_sharpness"), 2)
+        sharpness = float(softest + np.log(_BLUR_MARGIN))
         draft = cls(features.mean(0).tolist(), covariance.tolist(), 0.0, sharpness)
-        limit = _NOVELTY_MARGIN * max(np.percentile(draft.distance(features), 99.5), 3.0)
+        limit = _NOVELTY_MARGIN * max(np.percentile(draft.distance(appearance), 99.5), 3.0)
         return cls(draft.mean, draft.covariance, float(limit), sharpness)
 
-    def distance(self, features: np.ndarray) -> np.ndarray:
-        offsets = features - np.array(self.mean)
+    def distance(self, appearance: np.ndarray) -> np.ndarray:
+        """Mahalanobis's, for each block."""
+        offsets = appearance[..., : len(FAMILIAR_FEATURES)] - np.array(self.mean)
         return np.asarray(np.sqrt(((offsets @ np.linalg.inv(self.covariance)) * offsets).sum(-1)))
-
-
-def concerns(features: np.ndarray, familiar: list[Familiarity]) -> dict[str, np.ndarray]:
-    """Which blocks have which fault. Blocks without tissue have none.
-
-    `familiar` has one entry for each training that the model went through.
-    """
-    far = [
-        np.isfinite(features[..., 0]),
-        *(k.distance(features) > k.max_distance for k in familiar),
-    ]
-    return {
-        # Both dyes absorb green most; brown, blue and green stains do not.
-        "not_h_and_e": np.maximum(features[..., 1], features[..., 2]) > 0.97,
-        "blurred": features[..., 4] < min((k.min_log_sharpness for k in familiar), default=-9),
-        "unfamiliar": np.all(far, 0),
-    }

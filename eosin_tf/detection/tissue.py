@@ -1,20 +1,24 @@
 """Where the tissue is, judged by colour on an overview."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from skimage import morphology
 
+from eosin_tf.detection.colours import check_brightfield, classify_spots, glass_colour
 from eosin_tf.errors import UserError
-from eosin_tf.images.grid import Box, bounds_of
-from eosin_tf.images.pictures import not_brightfield
+from eosin_tf.images.grid import Box, block_sums, bounds_of
 from eosin_tf.images.view import View
 from eosin_tf.limits import MAX_SLIDE_MM2
 
-SPOT = 16  # The side of an overview pixel, in the model's pixels: 8 µm.
-_MIN_TINT = 0.022  # The least difference between channels, relative to glass, that is a stain.
+SPOT = 16  # The side of an overview pixel, in the scanned pixels: 8 µm.
 _SMALLEST_FRAGMENT_MM2 = 0.004
+_SMALLEST_FRAGMENT_SHARE = 0.02  # Of a tiny picture, where the limit above would drop everything.
+_SAMPLED_SPOTS = 100_000
+# In spots:
+_RIM = 3  # Cells are kept this far around tissue.
+_SHADOW_REACH, _CLEAR_REACH = 25, 6  # A shadow counts this far, unless clear glass is this near.
+_WIDEST_PEN = 60  # Half of the widest stroke that tissue can be seen to continue under.
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,8 @@ class Tissue:
         overview: RGB.
         mask: Tissue.
         searched: Tissue with its gaps and a rim: where cells are kept.
-        fragments: The number of the piece of tissue that a searched spot belongs to, from 1.
+        fragments: The label of the piece of tissue that a searched spot belongs to, from 1.
+        fragment_boxes: The spots that each label spans.
         shadowed: Tissue beside darkened glass.
         inked: Pen or dirt with tissue around it.
     """
@@ -39,88 +44,87 @@ class Tissue:
     inked: np.ndarray
     spot_mm2: float
 
+    @property
+    def area_mm2(self) -> float:
+        return float(np.count_nonzero(self.mask) * self.spot_mm2)
+
     def touches(self, box: Box) -> bool:
-        return bool(self.searched[box.scaled(1 / SPOT).clipped(bounds_of(self.mask)).slices].any())
+        """Whether a box of scanned pixels holds any searched spot."""
+        spots = box.scaled(1 / SPOT).clipped(bounds_of(self.mask))
+        return bool(self.searched[spots.slices].any())
 
     def spots(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rows and columns for points in the model's pixels."""
-        columns, rows = (
-            np.clip(points // SPOT, 0, np.array(self.mask.shape[::-1]) - 1).astype(int).T
-        )
+        """Rows and columns for points in the scanned pixels."""
+        last = np.array(self.mask.shape[::-1]) - 1
+        columns, rows = np.clip(points // SPOT, 0, last).astype(int).T
         return rows, columns
+
+    def within(self, region: np.ndarray) -> "Tissue":
+        """Only the tissue in these spots."""
+        return replace(
+            self,
+            mask=self.mask & region,
+            searched=self.searched & _grow(region, 1),
+            shadowed=self.shadowed & region,
+            inked=self.inked & region,
+        )
+
+    def searched_grid(self, side: int) -> np.ndarray:
+        """Which squares of `side` scanned pixels hold any searched spot."""
+        return np.asarray(block_sums(self.searched, side // SPOT) > 0)
 
 
 def find_tissue(view: View) -> Tissue:
-    path = view.source.path
-    if np.prod(view.bounds.size, dtype=float) * (view.mpp / 1000) ** 2 > MAX_SLIDE_MM2:
-        raise UserError(f"{path}: covers over {MAX_SLIDE_MM2:,} mm². Check its pixel size.")
-    coarse = View(view.source, view.source_mpp, view.mpp * SPOT, coarse=True)
+    if view.area_mm2 > MAX_SLIDE_MM2:
+        raise UserError(
+            f"{view.source.path}: covers over {MAX_SLIDE_MM2:,} mm². Check its pixel size."
+        )
+    coarse = view.coarser(SPOT)
     overview = coarse.read(coarse.bounds)
-    spot_mm2 = (coarse.mpp / 1000) ** 2 * np.prod(
-        np.array(view.bounds.size) / SPOT / coarse.bounds.size
-    )
-    sample = overview.reshape(-1, 3)[:: max(overview.size // 900_000, 1)]
-    _check_brightfield(view, sample)
-    glass = _glass_colour(sample)
-    stained, ink, darkened, clear = _classify(overview, glass)
-    ink = _reshape(_reshape(ink, cv2.MORPH_OPEN, 2), cv2.MORPH_DILATE, 2)
-    smallest = min(_SMALLEST_FRAGMENT_MM2 / spot_mm2, 0.02 * stained.size)
-    # Opening drops the coloured fringes of bubbles and coverslip edges, but would drop all
-    # of a tiny picture.
-    mask = stained & ~ink
-    bodies = _reshape(_reshape(mask, cv2.MORPH_CLOSE, 1), cv2.MORPH_OPEN, 1)
-    bodies = morphology.remove_small_objects(bodies, max_size=int(smallest), connectivity=2)
-    searched = _reshape(bodies, cv2.MORPH_DILATE, 3)
-    mask &= searched
-    shade = _reshape(darkened, cv2.MORPH_OPEN, 4)
-    inked = (ink | shade) & _reshape(mask, cv2.MORPH_CLOSE, 60) if (ink | shade).any() else ink
+    spots = overview.reshape(-1, 3)
+    spot_mm2 = view.area_mm2 / len(spots)
+    sample = spots[:: max(len(spots) // _SAMPLED_SPOTS, 1)]
+    check_brightfield(view.source.path, sample)
+    classes = classify_spots(overview, glass_colour(sample))
+
+    ink = _grow(_open(classes.ink, 2), 2)
+    stained = classes.stained & ~ink
+    smallest = min(_SMALLEST_FRAGMENT_MM2 / spot_mm2, _SMALLEST_FRAGMENT_SHARE * len(spots))
+    # Opening drops the coloured fringes of bubbles and coverslip edges.
+    bodies = _without_specks(_open(_close(stained, 1), 1), smallest)
+    searched = _grow(bodies, _RIM)
+    mask = stained & searched
+
+    shade = _open(classes.darkened, 4)
+    inked = ink | shade
+    if inked.any():
+        inked &= _close(mask, _WIDEST_PEN)
     searched |= inked & ink  # Densely packed eosinophils can look like red pen.
+    shadowed = mask & _grow(shade, _SHADOW_REACH) & ~_grow(classes.clear, _CLEAR_REACH)
     _, fragments, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
-    boxes = [Box(x, y, x + w, y + h) for x, y, w, h, _ in statistics.tolist()]
-    shadowed = mask & _reshape(shade, cv2.MORPH_DILATE, 25) & ~_reshape(clear, cv2.MORPH_DILATE, 6)
-    return Tissue(overview, mask, searched, fragments, boxes, shadowed, inked, float(spot_mm2))
+    boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in statistics.tolist()]
+    return Tissue(overview, mask, searched, fragments, boxes, shadowed, inked, spot_mm2)
 
 
-def _reshape(mask: np.ndarray, operation: int, radius: int) -> np.ndarray:
+def _morph(mask: np.ndarray, operation: int, radius: int) -> np.ndarray:
     square = np.ones((2 * radius + 1,) * 2, np.uint8)
     return cv2.morphologyEx(mask.view(np.uint8), operation, square).view(bool)
 
 
-def _check_brightfield(view: View, sample: np.ndarray) -> None:
-    lit = sample[sample.max(1) > 8]  # Pure black may be unscanned.
-    darkest = lit.min(1)
-    if len(lit) and np.median(darkest) < 25 and np.percentile(darkest, 99) < 110:
-        raise not_brightfield(view.source.path, "fluorescence or dark-field")
-    if len(lit) and np.ptp(lit, axis=1).max() <= 1 and np.ptp(np.percentile(lit, [5, 95])) > 15:
-        raise not_brightfield(view.source.path, "greyscale")
+def _grow(mask: np.ndarray, radius: int) -> np.ndarray:
+    return _morph(mask, cv2.MORPH_DILATE, radius)
 
 
-def _glass_colour(sample: np.ndarray) -> np.ndarray:
-    """The colour of the bright, nearly neutral spots, unless they could be pale tissue."""
-    bright = sample[(sample.min(1) > 170) & (np.ptp(sample, axis=1) < 35) & (sample.min(1) < 255)]
-    if len(bright) < 0.02 * len(sample):
-        return np.full(3, 245.0, np.float32)
-    brightness = bright.sum(1)
-    colour = np.median(bright[brightness >= np.median(brightness)], axis=0).astype(np.float32)
-    is_pink = colour[1] < colour[0] - 2 and colour[1] <= colour[2] + 1
-    return np.full(3, max(colour.max(), 235), np.float32) if is_pink else colour
+def _open(mask: np.ndarray, radius: int) -> np.ndarray:
+    return _morph(mask, cv2.MORPH_OPEN, radius)
 
 
-def _classify(overview: np.ndarray, glass: np.ndarray) -> np.ndarray:
-    """Stained, ink-coloured, darkened and clear spots. Shadows, bubbles and dust have no tint."""
-    classes = np.empty((4, *overview.shape[:2]), bool)
-    for top in range(0, len(overview), 128):
-        red, green, blue = (overview[top : top + 128, :, n] / glass[n] for n in range(3))
-        high, low = (
-            np.maximum(np.maximum(red, green), blue),
-            np.minimum(np.minimum(red, green), blue),
-        )
-        # Pink is what H&E looks like, so far less of it is needed than of any other tint.
-        pink = (red - green > _MIN_TINT) & (blue - green > -0.01) & (high - low > 0.1 * (1 - low))
-        stained = pink | (high - low > 0.07 + 0.1 * (1 - high))
-        blue_or_green = (red < 0.75 * high) & (red < 0.95 * green) | (green > 1.25 * red)
-        red_ink = (green < 0.35 * red) & (blue < 1.15 * green + 0.02) & (red > 0.6)
-        ink = stained & (blue_or_green | red_ink | (red < 0.4 * blue) & (blue > 0.5))
-        darkened = ~stained & (high < 0.75) & (high > 0.03)
-        classes[:, top : top + 128] = stained, ink, darkened, ~stained & (low > 0.9)
-    return classes
+def _close(mask: np.ndarray, radius: int) -> np.ndarray:
+    return _morph(mask, cv2.MORPH_CLOSE, radius)
+
+
+def _without_specks(mask: np.ndarray, largest_speck: float) -> np.ndarray:
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    is_kept = statistics[:, cv2.CC_STAT_AREA] > largest_speck
+    is_kept[0] = False
+    return np.asarray(is_kept[np.asarray(labels)])

@@ -1,123 +1,126 @@
 """What one labelled image says about a model, in a form that pools over images."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from eosin_tf.counting.census import take_census
 from eosin_tf.counting.estimates import estimate
 from eosin_tf.detection.maps import CHANNELS
-from eosin_tf.detection.scan import Sampling, scan_array
+from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.scan import scan_array
 from eosin_tf.evaluation.gallery import Gallery
-from eosin_tf.labels.datasets import Example, Patch, load_patches
-from eosin_tf.metrics import scores
+from eosin_tf.evaluation.pixel_sums import UNCERTAINTIES, PixelSums, sum_pixels
+from eosin_tf.labels.datasets import Example, load_patches
+from eosin_tf.labels.patches import Patch
 from eosin_tf.metrics.comparison import compare
-from eosin_tf.metrics.pixels import histogram
+from eosin_tf.metrics.pixels import Confusion
+from eosin_tf.metrics.scores import ratio
 from eosin_tf.model import Model
 
-UNCERTAINTIES = CHANNELS[1:]
-NEAR_UM, _BORDER_UM, _CLUSTER_UM = 6.0, 1.0, 15.0
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class CellRows:
+    """One row for each candidate that can be judged.
+
+    Attributes:
+        weight: What it should add to the count: 1, 0.5 on a doubtful mark, or 0.
+        uncertainty: `[candidate, map]`: `UNCERTAINTIES` at its centre.
+    """
+
+    probability: np.ndarray
+    weight: np.ndarray
+    is_detected: np.ndarray
+    uncertainty: np.ndarray
+
+    @property
+    def is_scored(self) -> np.ndarray:
+        """The detections that are plainly true or plainly false."""
+        return np.asarray(self.is_detected & (self.weight % 1 == 0))
+
+
+@dataclass(frozen=True)
+class ImageRows:
+    """One row for each image. `labelled_count` adds half of the doubtful marks to `labelled`."""
+
+    labelled: np.ndarray
+    labelled_count: np.ndarray
+    detected: np.ndarray
+    count: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    dice: np.ndarray
+    aleatoric_everywhere: np.ndarray
+    aleatoric_in_cells: np.ndarray
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`sums` add up over images; `rows` have one entry for each candidate or image."""
-
-    sums: dict[str, np.ndarray]
-    rows: dict[str, np.ndarray]
+    sums: PixelSums
+    cells: CellRows
+    images: ImageRows
 
     @classmethod
     def pool(cls, parts: Sequence["Evidence"]) -> "Evidence":
         return cls(
-            {key: np.sum([part.sums[key] for part in parts], 0) for key in parts[0].sums},
-            {key: np.concatenate([part.rows[key] for part in parts]) for key in parts[0].rows},
+            _combine([part.sums for part in parts], sum),
+            _combine([part.cells for part in parts], np.concatenate),
+            _combine([part.images for part in parts], np.concatenate),
         )
+
+
+def _combine(records: Sequence[Record], join: Callable[[list[Any]], Any]) -> Record:
+    """One dataclass from several, field by field."""
+    first: Any = records[0]
+    joined = {f.name: join([getattr(one, f.name) for one in records]) for f in fields(first)}
+    return type(records[0])(**joined)
 
 
 def gather(example: Example, model: Model, sampling: Sampling, gallery: Gallery) -> Evidence:
-    pooled = Evidence.pool(
-        [
-            _from_patch(patch, example, model, sampling, gallery)
-            for patch in load_patches(example, model.mpp)
-        ]
-    )
-    sums = pooled.sums
-    counted = estimate(sums.pop("replicates"))
-    _, false, missed, found = sums["confusion"]
-    image = {
-        "labelled": sums["labelled"],
-        "detected": pooled.rows["is_detected"].sum(),
+    patches = [
+        _from_patch(patch, example.name, model, sampling, gallery)
+        for patch in load_patches(example, model.mpp)
+    ]
+    all_sums, all_cells, totals, mark_weights = zip(*patches, strict=True)
+    sums, cells = _combine(all_sums, sum), _combine(all_cells, np.concatenate)
+    counted, weights = estimate(np.sum(totals, 0)), np.concatenate(mark_weights)
+    row = {
+        "labelled": np.count_nonzero(weights == 1),
+        "labelled_count": weights.sum(),
+        "detected": cells.is_detected.sum(),
         "count": counted.count,
         "low": counted.interval[0],
         "high": counted.interval[1],
-        "dice": scores.ratio(2 * found, 2 * found + false + missed),
-        "aleatoric_everywhere": scores.ratio(*sums["aleatoric_everywhere"]),
-        "aleatoric_in_cells": scores.ratio(*sums["aleatoric_in_cells"]),
+        "dice": Confusion(*sums.confusion).dice,
+        "aleatoric_everywhere": ratio(*sums.aleatoric_everywhere),
+        "aleatoric_in_cells": ratio(*sums.aleatoric_in_cells),
     }
-    return Evidence(sums, pooled.rows | {key: np.array([value]) for key, value in image.items()})
+    return Evidence(
+        sums, cells, ImageRows(**{name: np.array([value]) for name, value in row.items()})
+    )
 
 
 def _from_patch(
-    patch: Patch, example: Example, model: Model, sampling: Sampling, gallery: Gallery
-) -> Evidence:
-    scan = scan_array(patch.image, patch.mpp, model.sampler, sampling)
-    comparison = compare(
-        scan, patch.labels, model.calibration.probabilities(scan.candidates.score_draws)
-    )
+    patch: Patch, name: str, model: Model, sampling: Sampling, gallery: Gallery
+) -> tuple[PixelSums, CellRows, np.ndarray, np.ndarray]:
+    """Its sums, its candidates, its count in each replicate, and the weights of its marks."""
+    scan = scan_array(patch.image, patch.mpp, model.networks(), sampling)
+    comparison = compare(scan, patch, model.calibration.probabilities(scan.candidates))
     judged = replace(scan, candidates=comparison.candidates)
     census = take_census(judged, model.calibration, model.familiar, sampling.seed)
-    gallery.consider(example.name, patch, comparison, census)
-    maps = {name: scan.maps.read(scan.view.bounds, name) for name in CHANNELS}
-    known, truth = patch.labels >= 0, patch.labels > 0
-    mask = census.candidates[census.detected].mask(scan.view.bounds)
-    from_cell = _distance_to(truth, patch.mpp)
-    near = known & ((from_cell <= NEAR_UM) | (_distance_to(mask, patch.mpp) <= NEAR_UM))
-    border = np.maximum(from_cell, _distance_to(~truth, patch.mpp)) <= _BORDER_UM
-    crowded = (
-        KDTree(comparison.labelled).query_ball_point(
-            comparison.labelled, _CLUSTER_UM / patch.mpp, return_length=True
-        )
-        > 1
-    )
-    clustered = np.isin(patch.labels, np.unique(patch.labels[truth])[crowded])
-    around = known & ~truth & (from_cell <= NEAR_UM)
-    around_cluster = around & (_distance_to(clustered, patch.mpp) <= NEAR_UM)
+    gallery.consider(name, patch, comparison, census)
 
-    def total(name: str, where: np.ndarray) -> np.ndarray:
-        return np.array([maps[name][where].sum(dtype=float), np.count_nonzero(where)])
-
-    sums = {
-        "labelled": np.array(len(comparison.labelled)),
-        "area_mm2": np.array(np.count_nonzero(known) * (patch.mpp / 1000) ** 2),
-        "replicates": census.replicates.in_any_tissue.sum(0, dtype=int),
-        "entropy_border": total("entropy", known & border),
-        "entropy_inside": total("entropy", truth & ~border),
-        "entropy_outside": total("entropy", around & ~border),
-        "entropy_around_clusters": total("entropy", around_cluster),
-        "entropy_around_single": total("entropy", around & ~around_cluster),
-        "aleatoric_everywhere": total("aleatoric", known),
-        "aleatoric_in_cells": total("aleatoric", known & mask),
-        "epistemic_everywhere": total("epistemic", known),
-    }
-    for suffix, where in (("", known), ("_near", near)):
-        sums["confusion" + suffix] = np.bincount(2 * truth[where] + mask[where], minlength=4)
-        sums["probability" + suffix] = histogram(maps["mean_probability"], truth, where)
+    bounds = scan.view.bounds
+    maps = {channel: scan.maps.read(bounds, channel) for channel in CHANNELS}
+    sums = sum_pixels(patch, maps, census.candidates[census.detected].mask(bounds))
     columns, rows = census.candidates.centres.astype(int).T
-    cells = {
-        "probability": census.probability,
-        "is_true": comparison.is_true,
-        "is_detected": census.detected,
-    }
-    for name in UNCERTAINTIES:
-        sums[f"errors_by_{name}"] = histogram(maps[name], mask != truth, near)
-        cells[name] = cv2.blur(maps[name], (5, 5))[rows, columns]
-    return Evidence(sums, cells)
-
-
-def _distance_to(pixels: np.ndarray, mpp: float) -> np.ndarray:
-    return np.asarray(
-        cv2.distanceTransform((~pixels).view(np.uint8), cv2.DIST_L2, 5) * np.float32(mpp)
+    at_centres = [cv2.blur(maps[channel], (5, 5))[rows, columns] for channel in UNCERTAINTIES]
+    cells = CellRows(
+        census.probability, comparison.weights, census.detected, np.column_stack(at_centres)
     )
+    return sums, cells, census.replicates.in_any_tissue.sum(0, dtype=int), patch.marks.weights

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from eosin_tf.storage import Json
+from eosin_tf.evaluation.metrics_file import Curves
 
 
-def plot_all(curves: Json) -> dict[str, bytes]:
+def plot_all(curves: Curves) -> dict[str, bytes]:
     """PNG files by name."""
     plots = {}
     for name, draw in (
@@ -28,12 +28,12 @@ def plot_all(curves: Json) -> dict[str, bytes]:
     return plots
 
 
-def _reliability(axes: Axes, curves: Json) -> None:
+def _reliability(axes: Axes, curves: Curves) -> None:
     axes.plot([0, 1], [0, 1], ":", color="grey")
-    for name, bins in curves["reliability"].items():
+    for name, bins in curves.reliability.items():
         axes.plot(
-            [b["predicted"] for b in bins],
-            [b["observed"] for b in bins],
+            [point.predicted for point in bins],
+            [point.observed for point in bins],
             "o-",
             label=name,
             markersize=4,
@@ -41,18 +41,16 @@ def _reliability(axes: Axes, curves: Json) -> None:
     axes.set(title="Reliability", xlabel="predicted probability", ylabel="share that is eosinophil")
 
 
-def _risk(axes: Axes, curves: Json) -> None:
-    for name, risks in curves["risk"].items():
-        axes.plot(curves["coverage"], risks, label=name)
+def _risk(axes: Axes, curves: Curves) -> None:
+    for name, risks in curves.risk.items():
+        axes.plot(curves.coverage, risks, label=name)
     axes.set(
         title="Risk and coverage", xlabel="share kept, most certain first", ylabel="error rate"
     )
 
 
-def _counts(axes: Axes, curves: Json) -> None:
-    truth, count, low, high = (
-        np.array(curves["counts"][key]) for key in ("labelled", "count", "low", "high")
-    )
-    axes.plot(*[[0, max(truth.max(), high.max(), 1)]] * 2, ":", color="grey")
+def _counts(axes: Axes, curves: Curves) -> None:
+    truth, count, low, high = map(np.array, vars(curves.counts).values())
+    axes.axline((0, 0), slope=1, linestyle=":", color="grey")
     axes.errorbar(truth, count, [count - low, high - count], fmt="o", markersize=4, alpha=0.6)
     axes.set(title="Counts per image", xlabel="labelled", ylabel="count, with 90% interval")

@@ -18,7 +18,8 @@ from eosin_tf.images.pictures import (
     to_rgb,
     white_level,
 )
-from eosin_tf.images.sources import Source, open_source
+from eosin_tf.images.source import Source
+from eosin_tf.images.sources import open_source
 from eosin_tf.storage import PathLike
 
 ImageLike = PathLike | np.ndarray | Image.Image

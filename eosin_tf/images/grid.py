@@ -1,6 +1,6 @@
 """Rectangles, and windows assembled from a grid of blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,11 @@ class Box(NamedTuple):
             int(np.floor(left)), int(np.floor(top)), int(np.ceil(right)), int(np.ceil(bottom))
         )
 
+    @classmethod
+    def enclosing(cls, boxes: Iterable["Box"]) -> "Box":
+        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+        return cls(min(lefts), min(tops), max(rights), max(bottoms))
+
     @property
     def size(self) -> tuple[int, int]:
         """Width and height."""
@@ -34,6 +39,10 @@ class Box(NamedTuple):
     @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """For `[point, 2]` of x and y: which lie inside."""
+        return np.asarray(((points >= self[:2]) & (points < self[2:])).all(1))
 
     def grown(self, margin: int) -> "Box":
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
@@ -50,6 +59,12 @@ class Box(NamedTuple):
         """The same box, counted from the corner of `other`."""
         x, y = other.left, other.top
         return Box(self.left - x, self.top - y, self.right - x, self.bottom - y)
+
+    def pieces(self, side: int) -> Iterator["Box"]:
+        """This box cut into squares from its own corner; the last ones may be smaller."""
+        for top in range(self.top, self.bottom, side):
+            for left in range(self.left, self.right, side):
+                yield Box(left, top, left + side, top + side).clipped(self)
 
     def blocks(self, side: int) -> Iterator["Box"]:
         """The squares of a grid anchored at the origin that this box touches, row by row."""

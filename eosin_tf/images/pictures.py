@@ -10,11 +10,14 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from eosin_tf.errors import UserError
+from eosin_tf.images.damage import check_jpeg, check_not_zeroed
 from eosin_tf.images.pixel_size import PixelSize, in_microns
 from eosin_tf.limits import MAX_PICTURE_PIXELS
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000")
 _PNG_DEPTH_BYTE = 24
+WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)  # Cameras store 10, 12 or 14 bits in 16.
+_BRIGHTEST_FRACTION = 1.5  # Floats up to this run from 0 to 1, with some overshoot.
 
 
 def not_brightfield(path: Path, kind: str) -> UserError:
@@ -40,20 +43,21 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
         yield picture
 
 
-def white_level(pixels: np.ndarray) -> float:
-    """The value of white. Cameras store 10, 12 or 14 bits in 16, and brightfield is never dark."""
+def white_level(pixels: np.ndarray) -> int:
+    """The value of white: the lowest that fits, since a brightfield image is never dark."""
     if pixels.dtype == np.uint8:
         return 255
-    levels = (1.5, 255, 1023, 4095, 16383) if pixels.dtype.kind == "f" else (255, 1023, 4095, 16383)
     brightest = pixels[..., :3].max()
-    return int(next((level for level in levels if brightest <= level), 65535))
+    if pixels.dtype.kind == "f" and brightest <= _BRIGHTEST_FRACTION:
+        return 1
+    return next((level for level in WHITE_LEVELS if brightest <= level), WHITE_LEVELS[-1])
 
 
-def to_rgb(pixels: np.ndarray, white: float = 255) -> np.ndarray:
+def to_rgb(pixels: np.ndarray, white: int = 255) -> np.ndarray:
     """Scale RGB or RGBA to 8 bits, and lay what is transparent over white."""
     if pixels.dtype != np.uint8:
         # Whole numbers keep their top eight bits, which undoes both ways of widening them.
-        scaled = np.rint(pixels * (255 / white)) if white == 1 else pixels // ((white + 1) // 256)
+        scaled = np.rint(pixels * 255) if white == 1 else pixels // ((white + 1) // 256)
         pixels = np.clip(scaled, 0, 255).astype(np.uint8)
     if pixels.shape[-1] == 3:
         return pixels
@@ -83,12 +87,20 @@ def picture_to_rgb(picture: Image.Image, path: Path) -> np.ndarray:
 
 def read_picture(path: Path) -> tuple[np.ndarray, PixelSize | None]:
     with open_picture(path) as picture:
-        pixel_size = stated_pixel_size(picture)
-        if picture.format == "PNG":
+        pixel_size, kind = stated_pixel_size(picture), picture.format
+        # A camera's further frames in a JPEG are its previews.
+        if getattr(picture, "n_frames", 1) > 1 and kind != "MPO":
+            raise UserError(f"{path}: holds a stack of images. Export the plane to count in.")
+        if kind in ("JPEG", "MPO"):
+            check_jpeg(path.read_bytes())
+        if kind == "PNG":
             data = path.read_bytes()
             if data[_PNG_DEPTH_BYTE] == 16:
                 return _deep_png(data, path), pixel_size
-        return picture_to_rgb(picture, path), pixel_size
+        rgb = picture_to_rgb(picture, path)
+    if kind == "BMP":
+        check_not_zeroed(rgb[::-1])  # Its rows are stored from the bottom up.
+    return rgb, pixel_size
 
 
 def _deep_png(data: bytes, path: Path) -> np.ndarray:

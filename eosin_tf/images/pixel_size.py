@@ -26,11 +26,14 @@ _TOLERANCE = 0.05
 PixelSize = tuple[float, float]
 
 
-def in_microns(width: float, height: float, unit: str) -> PixelSize | None:
+def in_microns(
+    width: float, height: float, unit: str, height_unit: str | None = None
+) -> PixelSize | None:
     """A file's stated pixel width and height, or None if they are not a microscope's."""
-    factor = _MICRONS_PER_UNIT.get(unit.lower(), 0.0)
-    plausible = 0 < width * factor <= _COARSEST_MICROSCOPE_MPP and height > 0
-    return (width * factor, height * factor) if plausible else None
+    across = width * _MICRONS_PER_UNIT.get(unit.lower(), 0.0)
+    down = height * _MICRONS_PER_UNIT.get((height_unit or unit).lower(), 0.0)
+    is_plausible = 0 < across <= _COARSEST_MICROSCOPE_MPP and down > 0
+    return (across, down) if is_plausible else None
 
 
 def check_mpp(mpp: float | None, force: bool) -> None:
@@ -41,7 +44,12 @@ def check_mpp(mpp: float | None, force: bool) -> None:
 
 
 def resolve_mpp(
-    path: Path, own: PixelSize | None, given: float | None, force: bool, giver: str = "--mpp"
+    path: Path,
+    own: PixelSize | None,
+    given: float | None,
+    force: bool,
+    giver: str = "--mpp",
+    coarsest: float = MAX_MPP,
 ) -> tuple[float, str]:
     """Return µm per pixel and its source: `file`, `given` or `forced`."""
     override = "pass the true size as --mpp with --force_mpp"
@@ -65,9 +73,9 @@ def resolve_mpp(
             f"{path}: states {mpp:.4g} µm per pixel, but {giver} says {given:.4g}. "
             f"Leave that out or, if the file is wrong, {override}."
         )
-    if not MIN_MPP <= round(mpp, 2) <= MAX_MPP:
+    if not MIN_MPP <= round(mpp, 2) <= coarsest:
         raise UserError(
-            f"{path}: states {mpp:.4g} µm per pixel, outside {MIN_MPP} to {MAX_MPP}. "
+            f"{path}: states {mpp:.4g} µm per pixel, outside {MIN_MPP} to {coarsest}. "
             f"Use a 20× or 40× scan or, if the file is wrong, {override}."
         )
     return mpp, "file"

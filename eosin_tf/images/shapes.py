@@ -52,3 +52,10 @@ def trace(mask: np.ndarray, scale: float = 1.0) -> shapely.MultiPolygon:
         pieces.append(through_centres.buffer(0.5, cap_style="square", join_style="mitre"))
     outline = shapely.union_all(pieces).simplify(0.6)
     return areas_of(shapely.transform(outline, lambda xy: xy * scale))
+
+
+def close_pairs(points: np.ndarray, distance: float) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of each two different points within the distance, in both orders."""
+    shapes = shapely.points(points)
+    first, second = shapely.STRtree(shapes).query(shapes, "dwithin", distance)
+    return first[first != second], second[first != second]

@@ -8,10 +8,11 @@ from PIL import Image
 
 from eosin_tf.errors import reading
 from eosin_tf.images.grid import Box, assemble, white
-from eosin_tf.images.sources import Level, Source
+from eosin_tf.images.source import Level, Source
 
-_CHUNK = 512
 SAME_SIZE = 0.02  # Resampling by less than this would only blur.
+_CHUNK = 512  # Levels are read in squares of this side.
+_CACHED_CHUNKS = 48
 
 
 class View:
@@ -23,44 +24,62 @@ class View:
     Args:
         source: The image.
         source_mpp: Its pixel size.
-        mpp: The pixel size wanted. `self.mpp` is the one reached, and `self.scale` the number
-            of source pixels per view pixel.
-        coarse: Average plainly, for an overview.
+        mpp: The pixel size wanted.
+        exact: Reach that size even where a level is nearly of it.
+        averaged: Average plainly, which suits a much coarser view, and do not interpolate.
+
+    Attributes:
+        mpp: The pixel size reached.
+        scale: The number of source pixels along one of this view's.
     """
 
-    def __init__(self, source: Source, source_mpp: float, mpp: float, coarse: bool = False) -> None:
+    def __init__(
+        self,
+        source: Source,
+        source_mpp: float,
+        mpp: float,
+        exact: bool = False,
+        averaged: bool = False,
+    ) -> None:
         scale = mpp / source_mpp
-        fine_enough = [
-            level for level in source.levels if level.downsample <= scale * (1 + SAME_SIZE)
-        ]
-        level = fine_enough[-1] if fine_enough else source.levels[0]
-        if not coarse and abs(scale / level.downsample - 1) <= SAME_SIZE:
+        level = source.levels[0]
+        for coarser in source.levels[1:]:
+            if coarser.downsample <= scale * (1 + SAME_SIZE):
+                level = coarser
+        tolerance = 1e-9 if exact else SAME_SIZE
+        if abs(scale / level.downsample - 1) <= tolerance:
             scale = level.downsample
         self.source, self.source_mpp = source, source_mpp
         self.scale, self.mpp = scale, scale * source_mpp
         width, height = (max(round(side / scale), 1) for side in source.bounds.size)
         self.bounds = Box(0, 0, width, height)
+
         step = scale / level.downsample
-        self._side = _CHUNK if step == 1 else int(np.clip(1024 / step, 1, 256))
-        chunk = lru_cache(0 if step == 1 else 24)(partial(_read_chunk, source, level))
-        self._block = lru_cache(32 * (_CHUNK // self._side))(
-            partial(_resample, level, chunk, step, coarse)
-        )
+        chunk = lru_cache(_CACHED_CHUNKS)(partial(_read_chunk, source, level))
+        if step == 1:
+            self._side = _CHUNK
+            self._block: Callable[[Box], np.ndarray] = partial(_copy, level, chunk)
+        else:
+            self._side = int(np.clip(2 * _CHUNK / step, 1, _CHUNK // 2))
+            resample = partial(_resample, level, chunk, step, averaged)
+            self._block = lru_cache(2 * _CACHED_CHUNKS)(resample)
 
     @property
     def area_mm2(self) -> float:
         width, height = self.source.bounds.size
         return width * height * (self.source_mpp / 1000) ** 2
 
+    def coarser(self, factor: int) -> "View":
+        """The same image, with pixels exactly `factor` times as wide."""
+        return View(self.source, self.source_mpp, self.mpp * factor, exact=True, averaged=True)
+
     def read(self, box: Box, wanted: Callable[[Box], bool] = lambda _: True) -> np.ndarray:
         """RGB for a box of view pixels; white outside the image and in blocks not `wanted`."""
-        return assemble(
-            white(box),
-            box,
-            self.bounds,
-            self._side,
-            lambda block: self._block(block) if wanted(block) else None,
-        )
+
+        def block_at(block: Box) -> np.ndarray | None:
+            return self._block(block) if wanted(block) else None
+
+        return assemble(white(box), box, self.bounds, self._side, block_at)
 
 
 def _read_chunk(source: Source, level: Level, box: Box) -> np.ndarray:
@@ -68,14 +87,20 @@ def _read_chunk(source: Source, level: Level, box: Box) -> np.ndarray:
         return level.read(box)
 
 
+def _copy(level: Level, chunk: Callable[[Box], np.ndarray], block: Box) -> np.ndarray:
+    if block == block.clipped(level.bounds):
+        square = Box(block.left, block.top, block.left + _CHUNK, block.top + _CHUNK)
+        return chunk(square.clipped(level.bounds))
+    return assemble(white(block), block, level.bounds, _CHUNK, chunk)
+
+
 def _resample(
-    level: Level, chunk: Callable[[Box], np.ndarray], step: float, coarse: bool, block: Box
+    level: Level, chunk: Callable[[Box], np.ndarray], step: float, averaged: bool, block: Box
 ) -> np.ndarray:
-    if step == 1:
-        return assemble(white(block), block, level.bounds, _CHUNK, chunk)
-    support = 0 if coarse else int(2 * max(step, 1)) + 1
+    """`step` is the number of the level's pixels along one of the block's."""
+    support = 0 if averaged else int(2 * max(step, 1)) + 1
     window = block.scaled(step).grown(support).clipped(level.bounds)
     exact = np.minimum(np.array(block) * step - np.tile(window[:2], 2), np.tile(window.size, 2))
     pixels = Image.fromarray(assemble(white(window), window, level.bounds, _CHUNK, chunk))
-    method = Image.Resampling.BOX if coarse else Image.Resampling.BICUBIC
+    method = Image.Resampling.BOX if averaged else Image.Resampling.BICUBIC
     return np.asarray(pixels.resize(block.size, method, tuple(exact)))

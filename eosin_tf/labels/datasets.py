@@ -1,9 +1,8 @@
 """Labelled folders: pair images with labels, check them all, and load them as patches."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,24 @@ from PIL import Image
 from eosin_tf.errors import UserError
 from eosin_tf.images import files
 from eosin_tf.images.pixel_size import check_mpp, resolve_mpp
-from eosin_tf.images.sources import Source, open_source
+from eosin_tf.images.source import Source
+from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
 from eosin_tf.labels.annotations import read_annotations
-from eosin_tf.labels.markup import Markup, interpret, rasterise
+from eosin_tf.labels.decisions import is_review_file, merge_reviews, read_review, review_annotations
+from eosin_tf.labels.markup import interpret, rasterise
 from eosin_tf.labels.masks import read_mask, split_cells
-from eosin_tf.labels.metadata import Row, read_metadata
+from eosin_tf.labels.metadata import Row
+from eosin_tf.labels.pairing import Pair, find_pairs
+from eosin_tf.labels.patches import Marks, Patch, cell_centres
+from eosin_tf.labels.shapes import Annotations
+from eosin_tf.labels.tissue_markup import (
+    interpret_tissue,
+    marks_only_tissue,
+    marks_tissue,
+    rasterise_tissue,
+)
+from eosin_tf.limits import MAX_MPP, MAX_TISSUE_MPP
 from eosin_tf.storage import PathLike, file_hash
 
 _PATCH_SIDE, _PATCH_MARGIN = 2048, 48
@@ -35,27 +46,40 @@ class Reading:
 
 @dataclass(frozen=True)
 class Example:
-    """One labelled image, checked but not loaded. `group` is empty where none is given."""
+    """One labelled image, checked but not loaded.
+
+    Attributes:
+        group: Its patient or slide; empty where none is given.
+        marks_cells: Whether its labels say anything about cells.
+        marks_tissue: The same for epithelium.
+        complete: Whether it has tissue in which every eosinophil is marked.
+        has_cells: Whether any eosinophil is marked.
+        is_graded: Whether its labels tell doubtful cells from certain ones.
+    """
 
     name: str
     image: Path
-    labels: Path
+    label_files: tuple[Path, ...]
     mpp: float
     group: str
     metadata: Row
     reading: Reading
-    complete: bool
-    has_cells: bool
     image_hash: str = field(repr=False)
+    marks_cells: bool = True
+    marks_tissue: bool = False
+    complete: bool = True
+    has_cells: bool = False
+    is_graded: bool = False
 
+    @property
+    def labels(self) -> Path:
+        """Only reviews come in several files."""
+        return self.label_files[0]
 
-@dataclass(frozen=True)
-class Patch:
-    """Pixels and their label image at (nearly) the model's pixel size."""
-
-    image: np.ndarray
-    labels: np.ndarray
-    mpp: float
+    @property
+    def training_weight(self) -> float:
+        """How often training draws from it, relative to other images."""
+        return float(self.metadata.get("training_weight") or 1)
 
 
 def find_examples(folders: Sequence[PathLike], options: Reading) -> list[Example]:
@@ -66,9 +90,9 @@ def find_examples(folders: Sequence[PathLike], options: Reading) -> list[Example
     examples: list[Example] = []
     problems: list[str] = []
     for folder in dict.fromkeys(map(files.existing, folders)):
-        for image, labels, row in _pairs(folder, problems):
+        for pair in find_pairs(folder, problems):
             try:
-                examples.append(_check(image, labels, row, options))
+                examples.append(_check(pair, options))
             except UserError as error:
                 problems.append(str(error))
     if problems:
@@ -79,73 +103,77 @@ def find_examples(folders: Sequence[PathLike], options: Reading) -> list[Example
     return examples
 
 
-def _pairs(folder: Path, problems: list[str]) -> Iterator[tuple[Path, Path, Row]]:
-    if not folder.is_dir():
-        raise UserError(f"{folder}: is a file. Name the folder that holds images and labels.")
-    images: dict[str, Path] = {}
-    label_files, images_by_key = [], defaultdict(list)
-    for path in files.files_under(folder, files.IMAGE_SUFFIXES | files.ANNOTATION_SUFFIXES):
-        if files.is_mask(path, folder) or path.suffix.lower() in files.ANNOTATION_SUFFIXES:
-            label_files.append(path)
-        else:
-            images_by_key[files.name_key(files.stem(path))].append(path)
-    for key, (first, *twins) in images_by_key.items():
-        images[key] = first
-        problems += [f"{twin}: has the same name as {first}. Rename one." for twin in twins]
-    if not images:
-        raise UserError(f"{folder}: holds no images. Put them in images/, and masks in masks/.")
-    found = defaultdict(list)
-    for path in label_files:
-        if owner := next((key for key in files.annotation_keys(path) if key in images), None):
-            found[owner].append(path)
-        elif (
-            path.suffix.lower() not in (".json", ".xml") or path.parent.name in files.LABEL_FOLDERS
-        ):
-            problems.append(f"{path}: no image has this name. Add the image or remove the file.")
-    table = next((path for path in folder.iterdir() if path.name.lower() == "metadata.csv"), None)
-    rows = read_metadata(table) if table else {}
-    grouped = any(row.get("group") for row in rows.values())
-    for key, image in images.items():
-        if not found[key]:
-            problems.append(f"{image}: has no mask or annotations. Add them or remove the image.")
-        elif len(found[key]) > 1:
-            problems.append(
-                f"{image}: has labels in {' and '.join(map(str, found[key]))}. Keep one."
-            )
-        elif grouped and not rows.get(key, {}).get("group"):
-            problems.append(f"{image}: has no group in {table}. Add one, spelling the name alike.")
-        else:
-            yield image, found[key][0], rows.get(key, {})
-
-
-def _check(image: Path, labels: Path, row: Row, options: Reading) -> Example:
+def _check(pair: Pair, options: Reading) -> Example:
+    image, row = pair.image, pair.row
     with open_source(image) as source:
-        annotations = None
-        if labels.suffix.lower() in files.ANNOTATION_SUFFIXES:
-            annotations = read_annotations(labels, source.origin)
-        own = source.pixel_size
-        if stated := float(row.get("mpp") or 0) or (annotations and not own and annotations.mpp):
-            own = (resolve_mpp(image, own, stated, options.force_mpp, "metadata.csv")[0],) * 2
-        mpp, _ = resolve_mpp(image, own, options.mpp, options.force_mpp)
-        if annotations and annotations.is_review and annotations.mpp and not options.force_mpp:
-            mpp = annotations.mpp
-        marks = _read_labels(labels, source, mpp, options)
-        if isinstance(marks, Markup):
-            complete, has_cells = marks.complete, bool(marks.cells)
-        else:
-            complete, has_cells = True, bool(marks.any())
-        return Example(
-            files.stem(image),
+        annotations = _annotations(pair.labels, source)
+        mpp = _pixel_size(source, row, annotations, options)
+        example = Example(
+            pair.name,
             image,
-            labels,
+            pair.labels,
             mpp,
             row.get("group", ""),
             row,
             options,
-            complete,
-            has_cells,
             _image_hash(source),
         )
+        only_tissue = annotations is not None and marks_only_tissue(annotations, mpp)
+        is_coarse = round(mpp, 2) > MAX_MPP
+        if is_coarse and annotations and not annotations.shapes:
+            return replace(
+                example, marks_cells=False, complete=False
+            )  # A tile with nothing to mark.
+        if is_coarse and not only_tissue:
+            raise UserError(
+                f"{image}: {mpp:.4g} µm per pixel is too coarse for cells. Use 20× or 40×."
+            )
+        if annotations is None:
+            return replace(example, has_cells=bool(_mask(example, source).any()))
+        if only_tissue:
+            annotations.check_inside(source.bounds)
+            return replace(example, marks_cells=False, marks_tissue=True, complete=False)
+        annotations.mention_lines()
+        if annotations.is_review and not any(not s.is_ignored for s in annotations.shapes):
+            return replace(example, marks_cells=False, complete=False)  # All of it is excluded.
+        markup = interpret(annotations, source.bounds, mpp, options.label, options.complete)
+        return replace(
+            example,
+            marks_tissue=marks_tissue(annotations),
+            complete=markup.complete,
+            has_cells=bool(markup.cells),
+            is_graded=any(shape.score is not None for shape in annotations.shapes),
+        )
+
+
+def _annotations(paths: Sequence[Path], source: Source) -> Annotations | None:
+    """None for a mask."""
+    if not files.is_annotation(paths[0]):
+        return None
+    if len(paths) == 1 and not is_review_file(paths[0]):
+        return read_annotations(paths[0], source)
+    reviews = [read_review(path) for path in paths]
+    own_hash = files.input_hash(source.path)
+    fitting = [review for review in reviews if review.input_hash in ("", own_hash)]
+    if not fitting:
+        raise UserError(f"{paths[0]}: was made on another scan than {source.path}. Use that scan.")
+    return review_annotations(paths[0], merge_reviews(fitting))
+
+
+def _pixel_size(source: Source, row: Row, notes: Annotations | None, options: Reading) -> float:
+    """From the image, else from its row or its annotations, else from --mpp."""
+    if notes and notes.is_review and notes.mpp and not options.force_mpp:
+        return notes.mpp  # The size at which the reader saw it.
+    own = source.pixel_size
+    stated = float(row["mpp"]) if row.get("mpp") else None
+    if stated is None and own is None and notes:
+        stated = notes.mpp
+    if stated:
+        mpp, _ = resolve_mpp(
+            source.path, own, stated, options.force_mpp, "metadata.csv", MAX_TISSUE_MPP
+        )
+        own = (mpp, mpp)
+    return resolve_mpp(source.path, own, options.mpp, options.force_mpp, coarsest=MAX_TISSUE_MPP)[0]
 
 
 def _image_hash(source: Source) -> str:
@@ -155,31 +183,47 @@ def _image_hash(source: Source) -> str:
     return hashlib.sha256(source.levels[0].read(source.bounds).tobytes()).hexdigest()
 
 
-def _read_labels(path: Path, source: Source, mpp: float, options: Reading) -> Markup | np.ndarray:
-    if path.suffix.lower() in files.ANNOTATION_SUFFIXES:
-        annotations = read_annotations(path, source.origin)
-        return interpret(annotations, source.bounds, mpp, options.label, options.complete)
-    mask = read_mask(path, options.label, mpp)
-    if mask.shape[::-1] != source.bounds.size:
+def _mask(example: Example, source: Source) -> np.ndarray:
+    mask = read_mask(example.labels, example.reading.label, example.mpp)
+    if mask.shape != source.bounds.shape:
         raise UserError(
-            f"{path}: is {mask.shape[1]} × {mask.shape[0]} pixels, but its image is "
+            f"{example.labels}: is {mask.shape[1]} × {mask.shape[0]} pixels, but its image is "
             f"{source.bounds.right} × {source.bounds.bottom}. Export both at one size."
         )
     return mask
 
 
-def load_patches(example: Example, model_mpp: float) -> Iterator[Patch]:
-    """A masked picture is one patch. Annotations give patches around what they mark."""
+def load_patches(example: Example, mpp: float) -> Iterator[Patch]:
+    """Its labels of cells. A masked picture is one patch; annotations give patches around them."""
     with open_source(example.image) as source:
-        view = View(source, example.mpp, model_mpp)
-        marks = _read_labels(example.labels, source, example.mpp, example.reading)
-        if isinstance(marks, Markup):
-            for box, labels in rasterise(
-                marks, view.bounds, view.scale, _PATCH_SIDE, _PATCH_MARGIN
+        view, options = View(source, example.mpp, mpp), example.reading
+        annotations = _annotations(example.label_files, source)
+        if annotations:
+            markup = interpret(
+                annotations, source.bounds, example.mpp, options.label, options.complete
+            )
+            for box, labels, marks in rasterise(
+                markup, view.bounds, view.scale, _PATCH_SIDE, _PATCH_MARGIN
             ):
-                yield Patch(view.read(box), labels, view.mpp)
+                yield Patch(view.read(box), labels, marks, view.mpp)
             return
-        resized = Image.fromarray(marks).resize(view.bounds.size, Image.Resampling.NEAREST)
-        labels = np.asarray(resized)
-        labels = split_cells(labels, view.mpp) if marks.dtype == bool else labels
-        yield Patch(view.read(view.bounds), labels, view.mpp)
+        mask = _mask(example, source)
+        labels = np.asarray(
+            Image.fromarray(mask).resize(view.bounds.size, Image.Resampling.NEAREST)
+        )
+        if mask.dtype == bool:
+            labels = split_cells(labels, view.mpp)
+        yield Patch(view.read(view.bounds), labels, Marks.certain(cell_centres(labels)), view.mpp)
+
+
+def load_tissue_patches(example: Example, mpp: float) -> Iterator[Patch]:
+    """Its labels of epithelium."""
+    with open_source(example.image) as source:
+        view = View(source, example.mpp, mpp, averaged=True)
+        markup = interpret_tissue(
+            read_annotations(example.labels, source), source.bounds, example.mpp
+        )
+        for box, labels, marks in rasterise_tissue(
+            markup, view.bounds, view.scale, view.mpp, _PATCH_SIDE
+        ):
+            yield Patch(view.read(box), labels, marks, view.mpp)

@@ -1,4 +1,4 @@
-"""What annotated shapes mean for training: cells, checked regions and everything unknown."""
+"""What annotated shapes say about cells: eosinophils, look-alikes, checked regions and the rest."""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +10,18 @@ import shapely
 from eosin_tf.errors import UserError
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import pixels_inside
-from eosin_tf.labels.annotations import Annotations, Shape
-from eosin_tf.labels.masks import UNKNOWN
+from eosin_tf.labels.patches import UNKNOWN, UNOUTLINED, Marks
+from eosin_tf.labels.shapes import Annotations, Shape
 
-LARGEST_CELL_UM2 = 1000  # A larger shape is a region.
 POINT_RADIUS_UM, POINT_RIM_UM = 3.0, 6.5
 _EOSINOPHIL = re.compile(r"eos?|eosinophile?s?(\W.*)?", re.IGNORECASE)
+_LOOK_ALIKE = re.compile(
+    r"no[nt]?[ -]eos.*|granules?|neutro.*|lympho.*|plasma.*|mast.*|red.*cell.*|erythro.*|rbc",
+    re.IGNORECASE,
+)
+# Scores are 0.33 to 0.6 for doubtful cells, of which people take half for eosinophils. This ramp
+# gives those about 0.5.
+_SCORE_OF_NONE, _SCORE_OF_CERTAIN = 0.1, 0.8
 
 
 @dataclass(frozen=True)
@@ -23,14 +29,18 @@ class Markup:
     """Shapes in the source's pixels.
 
     Attributes:
-        cells: Eosinophils.
+        cells: Eosinophils. A point has become a small disc.
+        marks: Each judged object. The first are `cells`, in their order.
         known: Where all that is no cell is background: regions, and objects of other classes.
+        unoutlined: Around the points that are, or may be, eosinophils.
         unknown: What is left out even inside a region.
         complete: Whether there are regions, without which false cells cannot be told.
     """
 
     cells: list[shapely.Geometry]
+    marks: Marks
     known: list[shapely.Geometry]
+    unoutlined: list[shapely.Geometry]
     unknown: list[shapely.Geometry]
     complete: bool
 
@@ -39,85 +49,109 @@ def interpret(
     annotations: Annotations, bounds: Box, mpp: float, label: str | None, complete: bool
 ) -> Markup:
     """Sort shapes by size and class. `complete` makes the whole image a region if none is drawn."""
-    path, frame = annotations.path, shapely.box(*bounds)
-    if outside := sum(not shape.geometry.intersects(frame) for shape in annotations.shapes):
-        raise UserError(
-            f"{path}: {outside} shapes lie outside the image ({bounds.right} × {bounds.bottom} "
-            "pixels). Check that they were drawn on this image, at full resolution."
-        )
-    shapes = [shape for shape in annotations.shapes if not shape.ignored]
-    large = [shape for shape in shapes if shape.geometry.area * mpp**2 > LARGEST_CELL_UM2]
-    small = [shape for shape in shapes if shape.geometry.area * mpp**2 <= LARGEST_CELL_UM2]
+    path = annotations.path
+    annotations.check_inside(bounds)
+    if annotations.is_review:
+        label, complete = None, False
+    doubtful = [shape for shape in annotations.shapes if shape.is_doubtful_point]
+    ignored = [s for s in annotations.shapes if s.is_ignored and not s.is_doubtful_point]
+    judged = [shape for shape in annotations.shapes if not shape.is_ignored]
+    large = [shape for shape in judged if shape.is_region(mpp)]
+    small = [one for shape in judged if not shape.is_region(mpp) for one in shape.objects(mpp)]
     classes = {shape.label for shape in small}
 
     def is_cell(shape: Shape) -> bool:
-        if label is not None and not annotations.is_review:
-            return shape.label.casefold() == str(label).casefold()
-        return classes == {""} or bool(_EOSINOPHIL.fullmatch(shape.label))
-
-    def disc(shape: Shape, radius: float) -> shapely.Geometry:
-        return shape.geometry if shape.geometry.area else shape.geometry.buffer(radius / mpp)
+        if label is not None:
+            return shape.has_class(str(label))
+        return classes == {""} or _says_eosinophil(shape)
 
     cells = [shape for shape in small if is_cell(shape)]
-    if small and not cells and label is None and not annotations.is_review:
+    others = [shape for shape in small if not is_cell(shape) and shape.label]
+    unnamed = [shape for shape in small if not is_cell(shape) and not shape.label]
+    if label is None and not cells and not all(map(_LOOK_ALIKE.fullmatch, classes)):
         names = ", ".join(sorted(classes - {""}))
         raise UserError(f"{path}: has the classes {names}. Name the eosinophils' with --label.")
+    all_cells = shapely.GeometryCollection([shape.geometry for shape in cells])
     for region in large:
-        if region.label and is_cell(region) and not region.geometry.intersects(_all(cells)):
+        if region.label and is_cell(region) and not region.geometry.intersects(all_cells):
             raise UserError(
                 f"{path}: a shape of class {region.label} is too large for one cell. "
                 "Outline each cell, or give the shape the class Ignore*."
             )
-    regions = [shape.geometry for shape in large] or ([frame] if complete else [])
-    others = [shape for shape in small if not is_cell(shape)]
-    unknown = [shape for shape in annotations.shapes if shape.ignored]
-    unknown += [shape for shape in others if not shape.label]
-    unknown += [shape for shape in cells if not shape.geometry.area]
+    regions = [shape.geometry for shape in large]
+    if complete and not regions:
+        regions = [shapely.box(*bounds)]
     if not regions and not small:
         raise UserError(f"{path}: marks no cell and no region. Annotate it or remove it.")
+
+    def discs(shapes: list[Shape], radius_um: float) -> list[shapely.Geometry]:
+        return [s.geometry.buffer(radius_um / mpp, 4) if s.is_point else s.geometry for s in shapes]
+
     return Markup(
-        [disc(shape, POINT_RADIUS_UM) for shape in cells],
-        regions + [disc(shape, POINT_RADIUS_UM) for shape in others if shape.label],
-        [disc(shape, POINT_RIM_UM) for shape in unknown],
-        bool(regions),
+        cells=discs(cells, POINT_RADIUS_UM),
+        marks=_marks({1.0: cells, 0.5: doubtful, 0.0: others}),
+        known=regions + discs(others, POINT_RADIUS_UM),
+        unoutlined=discs([shape for shape in cells if shape.is_point] + doubtful, POINT_RIM_UM),
+        unknown=discs(ignored + unnamed, POINT_RIM_UM),
+        complete=bool(regions),
     )
 
 
-def _all(shapes: list[Shape]) -> shapely.Geometry:
-    return shapely.GeometryCollection([shape.geometry for shape in shapes])
+def _says_eosinophil(shape: Shape) -> bool:
+    """Of a derived class, the most specific name that is a kind of cell decides."""
+    for name in reversed(shape.classes):
+        if _LOOK_ALIKE.fullmatch(name):
+            return False
+        if _EOSINOPHIL.fullmatch(name):
+            return True
+    return False
+
+
+def _marks(by_weight: dict[float, list[Shape]]) -> Marks:
+    rows = []
+    for weight, shapes in by_weight.items():
+        for shape in shapes:
+            target = weight
+            if shape.score is not None:
+                target = (shape.score - _SCORE_OF_NONE) / (_SCORE_OF_CERTAIN - _SCORE_OF_NONE)
+            rows.append((*shape.geometry.centroid.coords[0], weight, target))
+    table = np.reshape(rows, (-1, 4))
+    return Marks(table[:, :2], table[:, 2], table[:, 3].clip(0, 1))
+
+
+def score_of(probability: np.ndarray) -> np.ndarray:
+    """The score that training reads as this probability."""
+    return _SCORE_OF_NONE + probability * (_SCORE_OF_CERTAIN - _SCORE_OF_NONE)
 
 
 def rasterise(
     markup: Markup, bounds: Box, scale: float, side: int, margin: int
-) -> Iterator[tuple[Box, np.ndarray]]:
+) -> Iterator[tuple[Box, np.ndarray, Marks]]:
     """Yield label images that cover the markup, at `scale` source pixels per pixel.
 
-    Each has a margin of unknown context, and a cell counts in the one that holds its centre.
+    Each has a margin of unknown context, and a mark counts in the one that holds its centre.
     """
-    cells, known, unknown = (
+    cells, known, unoutlined, unknown = (
         shapely.STRtree(shapely.transform(np.array(shapes, object), lambda xy: xy / scale))
-        for shapes in (markup.cells, markup.known, markup.unknown)
+        for shapes in (markup.cells, markup.known, markup.unoutlined, markup.unknown)
     )
-    marked = shapely.union_all([*cells.geometries, *known.geometries]).buffer(margin)
+    centres = np.clip(markup.marks.centres / scale, 0, np.array(bounds.size) - 0.5)
+    marked = shapely.union_all([*cells.geometries, *known.geometries]).buffer(margin, 2)
     for island in shapely.get_parts(marked):
-        extent = Box.around(*island.bounds).clipped(bounds)
-        for square in Box(0, 0, *extent.size).blocks(side):
-            core = square.within(Box(-extent.left, -extent.top, 0, 0)).clipped(extent)
+        on_island = shapely.contains_xy(island, *centres.T)
+        for core in Box.around(*island.bounds).clipped(bounds).pieces(side):
             box, mine = core.grown(margin).clipped(bounds), island & shapely.box(*core)
-            inside = np.zeros(box.shape, bool)
-            inside[core.within(box).slices] = True
-            labels = np.full(inside.shape, UNKNOWN, np.int32)
+            labels = np.full(box.shape, UNKNOWN, np.int32)
+            core_labels = labels[core.within(box).slices]
             for shape in known.geometries[known.query(mine, "intersects")]:
-                labels[pixels_inside(shape, box)] = 0
-            labels[~inside] = UNKNOWN
+                core_labels[pixels_inside(shape, core)] = 0
+            for shape in unoutlined.geometries[unoutlined.query(mine, "intersects")]:
+                core_labels[pixels_inside(shape, core)] = UNOUTLINED
             for shape in unknown.geometries[unknown.query(shapely.box(*box))]:
                 labels[pixels_inside(shape, box)] = UNKNOWN
+            is_mine = on_island & core.holds(centres)
             for number in sorted(cells.query(mine, "intersects")):
-                centre = cells.geometries[number].centroid
-                x, y = np.clip((centre.x, centre.y), 0, np.array(bounds.size) - 0.5)
-                is_mine = core.left <= x < core.right and core.top <= y < core.bottom
-                labels[pixels_inside(cells.geometries[number], box)] = (
-                    number + 1 if is_mine else UNKNOWN
-                )
+                value = number + 1 if is_mine[number] else UNKNOWN
+                labels[pixels_inside(cells.geometries[number], box)] = value
             if (labels != UNKNOWN).any():
-                yield box, labels
+                yield box, labels, markup.marks[is_mine].at(centres[is_mine] - box[:2])

@@ -1,54 +1,79 @@
 """Masks in their many forms, as one label image: 0 is background and each cell has a number."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageColor, ImageOps
+import tifffile
+from PIL import ImageColor, ImageOps
 from scipy import ndimage
 from skimage import measure, morphology, segmentation
 
 from eosin_tf.errors import UserError, reading
-from eosin_tf.images.pictures import open_picture
+from eosin_tf.images.pictures import check_picture_size, open_picture
 
-UNKNOWN = -1  # In a label image: a pixel about which nobody has said anything.
 _LARGEST_SINGLE_CELL_UM2 = 70
 _WIDEST_CELL_UM = 16
 _NECK_DEPTH_UM = 0.5
+_MOST_FOREGROUND = 0.6
+
+
+@dataclass(frozen=True)
+class _Codes:
+    """One integer a pixel, with 0 for background.
+
+    Attributes:
+        are_colours: Whether they are 24-bit RGB.
+        is_deep: Whether the file has over 8 bits a pixel, which only numbered cells need.
+    """
+
+    values: np.ndarray
+    are_colours: bool = False
+    is_deep: bool = False
 
 
 def read_mask(path: Path, label: str | None, mpp: float) -> np.ndarray:
     """Return cell numbers (int32) or, where the mask does not tell cells apart, booleans."""
-    with reading(path, "a mask"), open_picture(path) as picture:
-        ImageOps.exif_transpose(picture, in_place=True)
-        codes, is_colour = _codes(picture, by_index=str(label).isdecimal())
-        is_deep = picture.mode.startswith(("I", "F"))
-    values = np.unique(codes[codes != 0])
-    if len(values) > 1 and label != "instances":
-        areas = np.bincount(measure.label(codes, connectivity=2).ravel())[1:]
-        if len(areas) >= 8 and np.median(areas) < 5:
-            raise UserError(
-                f"{path}: has blurred greys ({len(values)} values), as after JPEG or smooth "
-                "resizing. Export it again as PNG, or threshold it."
-            )
+    with reading(path, "a mask"):
+        codes = _tiff_codes(path) or _picture_codes(path, by_index=str(label).isdecimal())
+    pixels = codes.values
+    values = np.unique(pixels[pixels != 0])
+    if len(values) > 1 and label != "instances" and _is_blurred(pixels):
+        raise UserError(
+            f"{path}: has blurred greys ({len(values)} values), as after JPEG or smooth "
+            "resizing. Export it again as PNG, or threshold it."
+        )
     if label not in (None, "instances"):
-        return np.asarray(codes == _code_of(path, str(label), is_colour))
-    if np.count_nonzero(codes) > 0.6 * codes.size:
+        return np.asarray(pixels == _code_of(path, str(label), codes.are_colours))
+    if np.count_nonzero(pixels) > _MOST_FOREGROUND * pixels.size:
         raise UserError(
             f"{path}: is mostly foreground. Name the eosinophils' value with --label "
             "(0 if they are black on white)."
         )
     if len(values) <= 1:
-        return np.asarray(codes != 0)
-    cells = _number_cells(codes, values, mpp)
-    numbered = is_deep or len(values) >= 5 or values[-1] == len(values)
-    # A class has many cells to a value. Real instance masks reuse a number only now and then.
-    if label is None and not (numbered and cells.max() <= 1.25 * len(values) + is_deep):
-        shown = (f"#{value:06x}" if is_colour else str(value) for value in values[:8])
+        return np.asarray(pixels != 0)
+    cells = _number_cells(pixels, values, mpp)
+    if label is None and not _is_numbered(codes, values, int(cells.max())):
+        shown = (f"#{value:06x}" if codes.are_colours else str(value) for value in values[:8])
         raise UserError(
             f"{path}: holds several classes ({', '.join(shown)}). Name the eosinophils' "
             "with --label, or pass --label instances if each value is one cell."
         )
     return cells
+
+
+def _is_blurred(pixels: np.ndarray) -> bool:
+    """Blur leaves many patches of a few pixels each."""
+    areas = np.bincount(measure.label(pixels, connectivity=2).ravel())[1:]
+    return len(areas) >= 8 and bool(np.median(areas) < 5)
+
+
+def _is_numbered(codes: _Codes, values: np.ndarray, cells: int) -> bool:
+    """A class has many cells to a value. Real instance masks reuse a number only now and then."""
+    looks_like_numbers = codes.is_deep or len(values) >= 5 or values[-1] == len(values)
+    spare = 1 if codes.is_deep else 0
+    return bool(looks_like_numbers and cells <= 1.25 * len(values) + spare)
 
 
 def _number_cells(codes: np.ndarray, values: np.ndarray, mpp: float) -> np.ndarray:
@@ -63,30 +88,70 @@ def _number_cells(codes: np.ndarray, values: np.ndarray, mpp: float) -> np.ndarr
     return cells
 
 
-def _codes(picture: Image.Image, by_index: bool) -> tuple[np.ndarray, bool]:
-    """One integer per pixel, 0 for background, and whether the integers are colours."""
-    if picture.mode == "P":
-        indices = np.asarray(picture).astype(np.int64)
-        black = np.asarray(picture.convert("RGB")).max(-1) == 0
-        if by_index or not (black.any() and indices[black].min() > 0):
-            return indices, False
-    elif len(picture.getbands()) == 1:
-        values = np.asarray(picture)
-        if values.dtype.kind == "f":  # Keeps fractions apart, so that they show as blurred greys.
-            values = values if (values == np.rint(values)).all() else np.ceil(values * 255)
-        return values.astype(np.int64), False
-    red, green, blue, alpha = np.moveaxis(
-        np.asarray(picture.convert("RGBA")).astype(np.int64), -1, 0
+def _tiff_codes(path: Path) -> _Codes | None:
+    """The stored values, whatever lookup table shows them. None where Pillow is to read it."""
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        return None
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        planes = max(len(tiff.pages), tiff.series[0].size // page.size)
+        has_alpha = any(
+            kind.name.endswith("ALPHA") for kind in map(tifffile.EXTRASAMPLE, page.extrasamples)
+        )
+        photometric = tifffile.PHOTOMETRIC(page.photometric).name
+        if planes == 1 and photometric.startswith("MINIS") and not has_alpha:
+            planes = page.samplesperpixel
+        if planes > 1:
+            raise _several_planes(path, planes)
+        is_turned = page.tags.valueof("Orientation", 1) != 1
+        has_palette = photometric == "PALETTE" and not tiff.is_imagej
+        if page.samplesperpixel > 1 or is_turned or has_palette:
+            return None
+        check_picture_size(path, page.imagewidth, page.imagelength)
+        return _grey_codes(page.asarray())
+
+
+def _several_planes(path: Path, planes: int) -> UserError:
+    return UserError(
+        f"{path}: has {planes} planes. Export the one with the eosinophils on its own."
     )
-    is_colour = bool(((red != green) | (red != blue)).any())
-    codes = red << 16 | green << 8 | blue if is_colour else red
-    if alpha.min() < 255 and not codes[alpha > 0].any():
-        return alpha, False
-    return np.where(alpha > 0, codes, 0), is_colour
 
 
-def _code_of(path: Path, label: str, is_colour: bool) -> int:
-    if label.isdecimal() and not is_colour:
+def _grey_codes(values: np.ndarray) -> _Codes:
+    is_deep = values.dtype.itemsize > 1
+    if values.dtype.kind == "f" and (values != np.rint(values)).any():
+        values = np.ceil(values * 255)  # Keeps fractions apart, so that they show as blurred greys.
+    return _Codes(values.astype(np.int64), is_deep=is_deep)
+
+
+def _picture_codes(path: Path, by_index: bool) -> _Codes:
+    with open_picture(path) as picture:
+        if (planes := getattr(picture, "n_frames", 1)) > 1:
+            raise _several_planes(path, planes)
+        ImageOps.exif_transpose(picture, in_place=True)
+        if picture.mode == "P":
+            indices = np.asarray(picture)
+            if by_index or np.bincount(indices.ravel()).argmax() == 0:
+                return _grey_codes(indices)
+        elif len(picture.getbands()) == 1:
+            return _grey_codes(np.asarray(picture))
+        red, green, blue, alpha = np.moveaxis(
+            np.asarray(picture.convert("RGBA")).astype(np.int64), -1, 0
+        )
+    are_colours = bool(((red != green) | (red != blue)).any())
+    codes = _rgb_code(red, green, blue) if are_colours else red
+    is_drawn_in_alpha = alpha.min() < 255 and not codes[alpha > 0].any()
+    return (
+        _Codes(alpha) if is_drawn_in_alpha else _Codes(np.where(alpha > 0, codes, 0), are_colours)
+    )
+
+
+def _rgb_code(red: Any, green: Any, blue: Any) -> Any:
+    return red << 16 | green << 8 | blue
+
+
+def _code_of(path: Path, label: str, are_colours: bool) -> int:
+    if label.isdecimal() and not are_colours:
         return int(label)
     try:
         red, green, blue = ImageColor.getrgb(label)[:3]
@@ -95,7 +160,8 @@ def _code_of(path: Path, label: str, is_colour: bool) -> int:
             f"{path}: --label {label} names nothing in this mask. Give a pixel value such as 2 "
             "for a grey or palette mask, and a colour such as '#ff0000' for an RGB one."
         ) from None
-    return red if not is_colour and red == green == blue else red << 16 | green << 8 | blue
+    is_grey = red == green == blue
+    return red if is_grey and not are_colours else int(_rgb_code(red, green, blue))
 
 
 def split_cells(foreground: np.ndarray, mpp: float) -> np.ndarray:
@@ -115,10 +181,3 @@ def split_cells(foreground: np.ndarray, mpp: float) -> np.ndarray:
             labels[blob.slice][blob.image] = last + parts[blob.image]
             last += count
     return np.asarray(segmentation.relabel_sequential(labels)[0], np.int32)
-
-
-def cell_centres(labels: np.ndarray) -> np.ndarray:
-    """x and y of each labelled cell, in order of their numbers; a pixel's centre is at 0.5."""
-    rows, columns = np.nonzero(labels > 0)
-    _, cell, areas = np.unique(labels[rows, columns], return_inverse=True, return_counts=True)
-    return np.stack([np.bincount(cell, columns), np.bincount(cell, rows)], 1) / areas[:, None] + 0.5

@@ -1,63 +1,116 @@
-"""`metadata.csv`, as a spreadsheet saves it."""
+"""`metadata.csv`: a row for each image, found by its name or its path."""
 
-import csv
-import io
-from pathlib import Path
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
-from eosin_tf.errors import UserError, reading
-from eosin_tf.images.files import IMAGE_SUFFIXES, name_key, stem
-from eosin_tf.limits import MAX_MPP, MIN_MPP
+from eosin_tf.errors import UserError
+from eosin_tf.images.files import IMAGE_SUFFIXES, name_key, stem, suffix
+from eosin_tf.labels.tables import Line, Table, read_table
+from eosin_tf.limits import MAX_TISSUE_MPP, MIN_MPP
 
 Row = dict[str, str]
+_SPLITS = {"val": "validation", "training": "train"}
+_NUMBER_RANGES = {"mpp": (MIN_MPP, MAX_TISSUE_MPP), "training_weight": (0.001, 1000)}
 
 
-def read_metadata(path: Path) -> dict[str, Row]:
-    """Rows by the key of their image's name, with lower-case column names."""
-    with reading(path, "CSV", 'Save it as "CSV UTF-8".'):
-        text = path.read_text(encoding="utf-8-sig")
-        tables = [
-            list(csv.reader(io.StringIO(text), delimiter=d, skipinitialspace=True)) for d in ",;\t|"
-        ]
-    headers = [
-        (len(cells), start, table)
-        for table in tables
-        for start, cells in enumerate(table[:20])
-        if "name" in map(name_key, cells)
-    ]
-    if not headers:
-        raise UserError(f"{path}: has no column 'name'. Its header should be name,group,mpp.")
-    _, start, table = max(headers, key=lambda header: header[0])
-    columns = [name_key(cell) for cell in table[start]]
-    if repeated := [column for column in columns if column and columns.count(column) > 1]:
-        raise UserError(f"{path}: has the column '{repeated[0]}' twice. Keep one.")
-    rows: dict[str, Row] = {}
-    for line, cells in enumerate(table[start + 1 :], start + 2):
-        values = [cell.strip() for cell in cells]
-        if any(values[len(columns) :]):
-            raise UserError(f"{path}, line {line}: has more values than columns. Quote its commas.")
-        row = {column: value for column, value in zip(columns, values, strict=False) if column}
-        name = row.pop("name", "")
-        if not name or list(map(name_key, values)) == columns:
-            continue
-        _check(row, f"{path}, line {line}")
-        key = name_key(stem(Path(name)) if Path(name).suffix.lower() in IMAGE_SUFFIXES else name)
-        if rows.setdefault(key, row) != row:
+@dataclass(frozen=True)
+class _Name:
+    """A path as it compares: without case, and with the image's suffix apart."""
+
+    parts: tuple[str, ...]
+    suffix: str
+
+    @classmethod
+    def of(cls, text: str) -> "_Name":
+        *folders, last = PurePosixPath(name_key(text).replace("\\", "/")).parts or ("",)
+        if suffix(Path(last)) in IMAGE_SUFFIXES:
+            return cls((*folders, stem(Path(last))), suffix(Path(last)))
+        return cls((*folders, last), "")
+
+    def ends_like(self, other: "_Name") -> bool:
+        shared = min(len(self.parts), len(other.parts))
+        return self.parts[-shared:] == other.parts[-shared:]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """`lines` has the line of each path that has one, and `spare` the lines without an image."""
+
+    lines: dict[str, Line]
+    spare: list[Line]
+
+
+def find_metadata(folder: Path) -> Path | None:
+    return next(folder.glob("[mM][eE][tT][aA][dD][aA][tT][aA].[cC][sS][vV]"), None)
+
+
+def assign_lines(table: Table, paths: Iterable[str]) -> Assignment:
+    """A line's `name` is a path, or the end of one that no other image has."""
+    by_stem = defaultdict(list)
+    for path in paths:
+        name = _Name.of(path)
+        by_stem[name.parts[-1]].append((path, name))
+    exact = {(name.parts, name.suffix): path for group in by_stem.values() for path, name in group}
+    lines: dict[str, Line] = {}
+    spare = []
+    for line in table.lines:
+        typed = line.values["name"]
+        wanted = _Name.of(typed)
+        found = (
+            [exact[wanted.parts, wanted.suffix]] if (wanted.parts, wanted.suffix) in exact else []
+        )
+        found = found or _best_fits(wanted, by_stem[wanted.parts[-1]])
+        if len(found) > 1:
             raise UserError(
-                f"{path}, line {line}: '{name}' has another row that differs. Keep one."
+                f"{table.place(line)}: '{typed}' fits {len(found)} images, such as {found[0]} and "
+                f"{found[1]}. Give its path."
             )
-    return rows
-
-
-def _check(row: Row, place: str) -> None:
-    if row.get("mpp"):
-        try:
-            mpp = float(row["mpp"].replace(",", "."))
-        except ValueError:
-            mpp = 0.0
-        if not MIN_MPP <= mpp <= MAX_MPP:
+        if not found:
+            spare.append(line)
+        elif _without_name(lines.setdefault(found[0], line)) != _without_name(line):
             raise UserError(
-                f"{place}: mpp is '{row['mpp']}'. Give µm per pixel, from {MIN_MPP} to {MAX_MPP}."
+                f"{table.place(line)}: '{typed}' has another row that differs. Keep one."
             )
-        row["mpp"] = str(mpp)
-    if split := row.get("split", "").casefold():
-        row["split"] = {"val": "validation", "training": "train"}.get(split, split)
+    return Assignment(lines, spare)
+
+
+def _best_fits(wanted: _Name, images: list[tuple[str, _Name]]) -> list[str]:
+    fits = [(path, name) for path, name in images if name.ends_like(wanted)]
+    fits = [fit for fit in fits if fit[1].parts == wanted.parts] or fits
+    fits = [fit for fit in fits if fit[1].suffix == wanted.suffix] or fits
+    return [path for path, _ in fits]
+
+
+def _without_name(line: Line) -> Row:
+    return {column: value for column, value in line.values.items() if column != "name"}
+
+
+def read_metadata(path: Path, images: Iterable[str]) -> dict[str, Row]:
+    """The columns of each of the relative paths that has a row."""
+    table = read_table(path, "name")
+    checked = {
+        line.number: _checked(_without_name(line), table.place(line)) for line in table.lines
+    }
+    return {
+        image: checked[line.number] for image, line in assign_lines(table, images).lines.items()
+    }
+
+
+def _checked(row: Row, place: str) -> Row:
+    for column, (low, high) in _NUMBER_RANGES.items():
+        if row.get(column):
+            try:
+                number = float(row[column].replace(",", "."))
+            except ValueError:
+                number = math.nan
+            if not low <= number <= high:
+                raise UserError(
+                    f"{place}: {column} is '{row[column]}'. Give a number from {low} to {high}."
+                )
+            row[column] = str(number)
+    if row.get("split"):
+        row["split"] = _SPLITS.get(row["split"].casefold(), row["split"].casefold())
+    return row

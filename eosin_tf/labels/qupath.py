@@ -1,9 +1,27 @@
-"""QuPath's GeoJSON objects."""
+"""QuPath's GeoJSON, read and written."""
 
+import ast
+from pathlib import Path
+from typing import Any
+
+import shapely
+
+from eosin_tf.labels.shapes import SQUAMOUS, Annotations, Shape, valid_shapes
 from eosin_tf.storage import Json
 
 # QuPath throws on a class without a colour.
-COLOURS = {"Eosinophil": [0, 200, 83], "Doubtful": [255, 193, 7], "Field": [33, 150, 243]}
+COLOURS = {
+    "Eosinophil": [0, 200, 83],
+    "Not eosinophil": [255, 82, 82],
+    "Doubtful": [255, 193, 7],
+    "Undecided": [255, 193, 7],
+    "Field": [33, 150, 243],
+    "Reviewed": [33, 150, 243],
+    "Excluded": [120, 120, 120],
+    "Included": [0, 188, 212],
+    SQUAMOUS: [0, 188, 212],
+}
+_MOST_OPEN_SHARE = 0.1  # A line whose ends are nearer than this share of its length is an outline.
 
 
 def feature(
@@ -16,3 +34,54 @@ def feature(
         "geometry": geometry,
         "properties": {"objectType": kind, "classification": classification, **properties},
     }
+
+
+def read_geojson(path: Path, content: Any) -> Annotations:
+    features = content
+    if isinstance(content, dict):
+        features = content.get("features", [content])
+    if not isinstance(features, list) or not all(
+        isinstance(f, dict) and "type" in f for f in features
+    ):
+        raise ValueError("it is JSON, but not GeoJSON")
+    shapes: list[Shape] = []
+    lines = []
+    for entry in features:
+        properties, stored = entry.get("properties") or {}, entry.get("geometry", entry)
+        if not stored:
+            continue
+        label, name = _class_of(properties.get("classification")), str(properties.get("name") or "")
+        geometry = shapely.geometry.shape(stored)
+        parts = list(shapely.get_parts(shapely.get_parts(geometry)))
+        strokes = [part for part in parts if part.geom_type == "LineString"]
+        for stroke in shapely.get_parts(shapely.line_merge(shapely.MultiLineString(strokes))):
+            parts.append(shapely.Polygon(stroke.coords) if _is_outline(stroke) else stroke)
+            if not parts[-1].area:
+                lines.append(stroke)
+        shapes += valid_shapes(shapely.GeometryCollection(parts), label, name, _score(properties))
+    rulers = sum(len(line.coords) == 2 for line in lines)
+    return Annotations(path, shapes, rulers=rulers, open_lines=len(lines) - rulers)
+
+
+def _is_outline(line: shapely.LineString) -> bool:
+    gap = shapely.Point(line.coords[0]).distance(shapely.Point(line.coords[-1]))
+    return len(line.coords) > 3 and gap <= _MOST_OPEN_SHARE * line.length
+
+
+def _class_of(classification: Any) -> str:
+    """A derived class has its names joined, the most general first."""
+    if isinstance(classification, str) and classification.lstrip().startswith("{"):
+        classification = ast.literal_eval(classification.strip())  # GeoPandas saves it as text.
+    if not isinstance(classification, dict):
+        return str(classification or "")
+    names = classification.get("names") or [
+        _class_of(classification.get("parentClass")),
+        classification.get("name"),
+    ]
+    return ": ".join(filter(None, names))
+
+
+def _score(properties: Json) -> float | None:
+    measurements = properties.get("measurements")
+    score = measurements.get("score") if isinstance(measurements, dict) else None
+    return float(score) if isinstance(score, int | float) and 0 <= score <= 1 else None

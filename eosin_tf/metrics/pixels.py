@@ -1,47 +1,66 @@
 """Pixel measures, from histograms that add up over images."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from eosin_tf.metrics.scores import log_loss, ratio
-from eosin_tf.storage import Json
+from eosin_tf.detection.maps import STEPS
+from eosin_tf.metrics.scores import Bin, dice, log_loss, ratio
 
-LEVELS = np.arange(1001) / 1000  # Maps are stored in thousandths, so these bins lose nothing.
+LEVELS = np.arange(STEPS + 1) / STEPS  # Maps are stored in these steps, so bins lose nothing.
+_OUTCOMES = np.array([[0.0], [1.0]])
+
+
+class Confusion(NamedTuple):
+    """Numbers of pixels."""
+
+    background: int
+    false: int
+    missed: int
+    found: int
+
+    @classmethod
+    def of(cls, truth: np.ndarray, mask: np.ndarray) -> "Confusion":
+        found = np.count_nonzero(truth & mask)
+        false, missed = np.count_nonzero(mask) - found, np.count_nonzero(truth) - found
+        return cls(int(truth.size - found - false - missed), int(false), int(missed), int(found))
+
+    @property
+    def dice(self) -> float:
+        return float(dice(self.found, self.found + self.false, self.found + self.missed))
+
+    @property
+    def iou(self) -> float:
+        return ratio(self.found, self.found + self.false + self.missed)
+
+    @property
+    def accuracy(self) -> float:
+        return ratio(self.background + self.found, sum(self))
 
 
 def histogram(values: np.ndarray, outcome: np.ndarray, where: np.ndarray) -> np.ndarray:
     """`[outcome, level]`: how many pixels have each value, without and with the outcome."""
-    bins = np.rint(values[where] * 1000).astype(np.int32) + outcome[where] * np.int32(len(LEVELS))
-    return np.bincount(bins, minlength=2 * len(LEVELS)).reshape(2, -1)
+    levels = np.rint(values[where] * STEPS).astype(np.int32)
+    happened = outcome[where]
+    return np.array(
+        [np.bincount(levels[side], minlength=len(LEVELS)) for side in (~happened, happened)]
+    )
 
 
-def overlap_scores(confusion: np.ndarray) -> Json:
-    """From the counts of true negative, false positive, false negative and true positive."""
-    _, false, missed, found = confusion
-    return {
-        "dice": ratio(2 * found, 2 * found + false + missed),
-        "iou": ratio(found, found + false + missed),
-        "accuracy": 1 - ratio(false + missed, confusion.sum()),
-    }
+def mean_log_loss(counts: np.ndarray) -> float:
+    return ratio((counts * log_loss(LEVELS, _OUTCOMES)).sum(), counts.sum())
 
 
-def probability_scores(counts: np.ndarray) -> Json:
-    outcome = np.array([[False], [True]])
-    return {
-        "nll": ratio((counts * log_loss(LEVELS, outcome)).sum(), counts.sum()),
-        "brier": ratio((counts * (LEVELS - outcome) ** 2).sum(), counts.sum()),
-    }
+def brier_score(counts: np.ndarray) -> float:
+    return ratio((counts * (LEVELS - _OUTCOMES) ** 2).sum(), counts.sum())
 
 
-def pixel_reliability(counts: np.ndarray) -> list[Json]:
+def pixel_reliability(counts: np.ndarray) -> list[Bin]:
     """Predicted and observed rates in ten bins of equal width."""
-    starts, total = np.arange(0, 1000, 100), counts.sum(0)
+    starts, total = np.arange(0, STEPS, STEPS // 10), counts.sum(0)
     columns = (np.add.reduceat(values, starts) for values in (total * LEVELS, counts[1], total))
     return [
-        {
-            "predicted": float(predicted / items),
-            "observed": float(observed / items),
-            "items": int(items),
-        }
+        Bin(float(predicted / items), float(observed / items), int(items))
         for predicted, observed, items in zip(*columns, strict=True)
         if items
     ]

@@ -1,9 +1,21 @@
 """Scores of predictions against outcomes. Each is NaN where it is undefined."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from scipy import stats
 
-from eosin_tf.storage import Json
+_MISS_PENALTY = 20  # 2 / α, for a 90% interval.
+
+
+@dataclass(frozen=True)
+class Bin:
+    """A point of a reliability curve."""
+
+    predicted: float
+    observed: float
+    items: int
 
 
 def ratio(numerator: float, denominator: float) -> float:
@@ -14,14 +26,19 @@ def mean(values: np.ndarray) -> float:
     return ratio(np.sum(values), np.size(values))
 
 
+def dice(shared: Any, first: Any, second: Any) -> Any:
+    """The overlap of two sets, from their sizes: Dice for pixels, and F1 for cells."""
+    with np.errstate(invalid="ignore"):
+        return np.divide(2 * shared, first + second)
+
+
 def f1_curve(
     confidence: np.ndarray, is_true: np.ndarray, labelled: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Confidences in falling order, and the F1 of keeping everything down to each."""
     order = np.argsort(-confidence, kind="stable")
-    return confidence[order], 2 * np.cumsum(is_true[order]) / (
-        np.arange(1, len(order) + 1) + labelled
-    )
+    found, kept = np.cumsum(is_true[order]), np.arange(1, len(order) + 1)
+    return confidence[order], dice(found, kept, labelled)
 
 
 def average_precision(confidence: np.ndarray, is_true: np.ndarray, labelled: int) -> float:
@@ -42,28 +59,28 @@ def binned_auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
 
 
 def log_loss(probability: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    """Per item, with probabilities kept half a map step from 0 and 1."""
-    return np.asarray(-np.log(np.clip(np.where(outcome, probability, 1 - probability), 5e-4, 1)))
+    """Per item, for outcomes from 0 to 1, with probabilities kept half a map step from 0 and 1."""
+    kept = np.clip(probability, 5e-4, 1 - 5e-4)
+    return np.asarray(-outcome * np.log(kept) - (1 - outcome) * np.log(1 - kept))
 
 
-def reliability(probability: np.ndarray, outcome: np.ndarray, bins: int = 5) -> list[Json]:
+def reliability(probability: np.ndarray, outcome: np.ndarray, bins: int = 5) -> list[Bin]:
     """Predicted and observed rates in bins of equal count."""
     parts = np.array_split(np.argsort(probability, kind="stable"), bins)
     return [
-        {"predicted": mean(probability[part]), "observed": mean(outcome[part]), "items": len(part)}
-        for part in parts
-        if len(part)
+        Bin(mean(probability[part]), mean(outcome[part]), len(part)) for part in parts if len(part)
     ]
 
 
-def calibration_error(bins: list[Json]) -> float:
-    gaps = sum(part["items"] * abs(part["predicted"] - part["observed"]) for part in bins)
-    return ratio(gaps, sum(part["items"] for part in bins))
+def calibration_error(bins: list[Bin]) -> float:
+    gaps = sum(part.items * abs(part.predicted - part.observed) for part in bins)
+    return ratio(gaps, sum(part.items for part in bins))
 
 
 def interval_score(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Gneiting and Raftery's score of a 90% interval: its width, plus 20 a cell outside it."""
-    return np.asarray(high - low + 20 * (np.maximum(low - truth, 0) + np.maximum(truth - high, 0)))
+    outside = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
+    return np.asarray(high - low + _MISS_PENALTY * outside)
 
 
 def concordance(first: np.ndarray, second: np.ndarray) -> float:

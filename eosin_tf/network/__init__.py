@@ -1,1 +1,1 @@
-"""The Keras UNets, their presets and their folded inference form."""
+"""The Keras networks, their presets and their folded inference form."""

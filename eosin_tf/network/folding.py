@@ -1,45 +1,76 @@
-"""The inference form of a network: batch norm and dropout folded into the kernels."""
+"""The inference form of a network: constant weights, with batch norm folded into the kernels."""
 
-import zlib
+from functools import partial
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from eosin_tf.network.topology import Apply, Conv
-
-
-def dropout_mask(
-    name: str, channels: int, rate: float, seed: tf.Tensor, draw: tf.Tensor
-) -> tf.Tensor:
-    """The factor on each input channel of layer `name` in one draw: 0 or 1 / (1 - rate)."""
-    stream = (zlib.crc32(name.encode()) << 24) + tf.cast(draw, tf.int64)
-    key = tf.stack([tf.cast(seed, tf.int64), stream])
-    kept = tf.random.stateless_uniform([channels], key, alg="philox") >= rate
-    return tf.cast(kept, tf.float32) / (1 - rate)
+from eosin_tf.network.architecture import Architecture
+from eosin_tf.network.layers import MonteCarloDropout
+from eosin_tf.network.topology import Conv, Levels, Operations, run_stages, upsample
 
 
 class FoldedNetwork:
-    """A snapshot of a Keras network's weights, which enter a graph as constants."""
+    """A snapshot of a Keras network's weights, which enter a graph as constants.
 
-    def __init__(self, network: keras.Model, rate: float) -> None:
+    Args:
+        architecture: The network's.
+        network: The Keras model.
+        for_conversion: Use only operations that LiteRT runs fast at any size.
+
+    Attributes:
+        dropout_channels: Where each dropout layer's channels lie in a draw's mask.
+        mask_width: The length of that mask.
+    """
+
+    def __init__(
+        self, architecture: Architecture, network: keras.Model, for_conversion: bool = False
+    ) -> None:
+        self.architecture = architecture
+        self._for_conversion = for_conversion
         self._weights = {layer.name: layer.get_weights() for layer in network.layers}
         self._epsilon = network.get_layer("stem_norm").epsilon
-        self._rate = rate
+        self.dropout_channels: dict[str, slice] = {}
+        self.mask_width = 0
+        for layer in network.layers:
+            if isinstance(layer, MonteCarloDropout):
+                owner = layer.name.removesuffix("_dropout")
+                start = self.mask_width
+                self.mask_width += self._weights[owner][0].shape[2]
+                self.dropout_channels[owner] = slice(start, self.mask_width)
 
-    def convolution(self, seed: tf.Tensor | None = None, draw: tf.Tensor | None = None) -> Apply:
-        """The convolution of one draw or, without a seed, of the network without dropout."""
+    def prepare(self, image: tf.Tensor) -> tf.Tensor:
+        """The input stage, on uint8 RGB that is padded to the stride."""
+        rgb = tf.cast(image, tf.float32)
+        return run_stages(self.architecture, ("input",), self._operations(None), [rgb])[0]
 
-        def apply(unit: Conv, x: tf.Tensor) -> tf.Tensor:
-            kernel, bias = self._fold(unit)
-            if unit.dropout and seed is not None:
+    def shared(self, prepared: tf.Tensor) -> Levels:
+        """The features that all draws start from."""
+        stages = self.architecture.shared_stages[1:]
+        return run_stages(self.architecture, stages, self._operations(None), [prepared])
+
+    def logits(self, features: Levels, kept: tf.Tensor | None) -> tf.Tensor:
+        """One draw, from a mask with 1 for kept channels; without a mask, no dropout."""
+        factors = None if kept is None else kept / (1 - self.architecture.dropout)
+        stages = self.architecture.sampled_stages
+        return run_stages(self.architecture, stages, self._operations(factors), features)[0]
+
+    def _operations(self, factors: tf.Tensor | None) -> Operations:
+        doubling = _shapeless_upsample if self._for_conversion else upsample
+        return Operations(partial(self._convolve, factors), doubling)
+
+    def _convolve(self, factors: tf.Tensor | None, unit: Conv, x: tf.Tensor) -> tf.Tensor:
+        kernel, bias = self._fold(unit)
+        if factors is not None:
+            channels = factors[self.dropout_channels[unit.owner]]
+            if self._for_conversion:
+                x = x * channels
+            else:
                 # Dropping a channel equals zeroing its weights, and those are far fewer.
-                mask = dropout_mask(unit.owner, kernel.shape[2], self._rate, seed, draw)
-                kernel = kernel * mask[:, None]
-            x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, unit.stride, "SAME"), bias)
-            return tf.nn.relu(x) if unit.relu else x
-
-        return apply
+                kernel = kernel * channels[:, None]
+        x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, unit.stride, unit.padding.upper()), bias)
+        return tf.nn.relu(x) if unit.relu else x
 
     def _fold(self, unit: Conv) -> tuple[tf.Tensor, tf.Tensor]:
         kernel, bias = self._weights[unit.owner]
@@ -48,3 +79,8 @@ class FoldedNetwork:
             scale = gamma / np.sqrt(variance + self._epsilon)
             kernel, bias = kernel * scale, (bias - mean) * scale + beta
         return tf.constant(kernel), tf.constant(bias)
+
+
+def _shapeless_upsample(x: tf.Tensor) -> tf.Tensor:
+    """`Upsample` without reading the tensor's shape, which would keep LiteRT off its fast path."""
+    return tf.nn.depth_to_space(tf.concat([x] * 4, -1), 2)

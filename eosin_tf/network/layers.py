@@ -21,15 +21,23 @@ class MonteCarloDropout(keras.layers.SpatialDropout2D):
 
 @register
 class PadToStride(keras.layers.Layer):
-    """Zero-pad the bottom and right to a multiple of `stride`."""
+    """Repeat the last row and column up to a multiple of `stride`."""
 
     def __init__(self, stride: int, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.stride = stride
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        missing = -tf.shape(inputs) % self.stride
-        return tf.pad(inputs, [[0, 0], [0, missing[1]], [0, missing[2]], [0, 0]])
+        def padded() -> tf.Tensor:
+            result = inputs
+            for axis in (1, 2):
+                side = tf.shape(inputs)[axis]
+                indices = tf.minimum(tf.range(side + -side % self.stride), side - 1)
+                result = tf.gather(result, indices, axis=axis)
+            return result
+
+        fits = tf.reduce_all(tf.shape(inputs)[1:3] % self.stride == 0)
+        return tf.cond(fits, lambda: inputs, padded)
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and side + -side % self.stride for side in shape[1:3])

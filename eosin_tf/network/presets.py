@@ -1,67 +1,83 @@
-"""Named architectures. A model stores its own, so a preset may change between releases."""
+"""Named designs. A model stores its own architectures, so a preset may change between releases."""
 
 from dataclasses import dataclass, replace
 
 from eosin_tf.errors import check_choice, check_range
+from eosin_tf.network.architecture import CROP, Architecture
+from eosin_tf.network.recipe import Recipe
 
-SITE = 2  # A site is a square of SITE × SITE pixels: the grid on which cells are scored.
-MODEL_MPP = 0.5  # New models work at this pixel size.
+MODEL_MPP = 0.5  # New models find cells at this pixel size.
+TISSUE_SHRINK = 2  # The tissue network sees pixels this many times as large.
 
 
 @dataclass(frozen=True)
-class Architecture:
-    """Everything that the builder needs.
+class Design:
+    """One network, and how it is trained."""
+
+    architecture: Architecture
+    recipe: Recipe = Recipe()
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The networks of a model.
 
     Attributes:
-        widths: Channels at each level, finest first.
-        block: `plain`, `residual`, `recurrent`, or `strided` for the half-resolution UNet
-            whose dropout stands in a per-pixel head.
-        dropout: The share of channels that one draw drops.
-        attention: Whether skip connections pass attention gates.
-        head_width: Hidden channels of the `strided` head.
+        segmenter: The UNet, which gives the maps, the outlines and the candidates.
+        second_look: Judges a crop around each candidate. Without it, the UNet's draws do.
+        tissue: Finds squamous epithelium. It is trained only where the data marks some.
     """
 
-    widths: tuple[int, ...]
-    block: str = "plain"
-    dropout: float = 0.05
-    attention: bool = False
-    head_width: int = 0
-
-    @property
-    def strided(self) -> bool:
-        return self.block == "strided"
-
-    @property
-    def stride(self) -> int:
-        """Shifting the input by a multiple of this shifts the output alike."""
-        return int(2 ** (len(self.widths) - 1 + self.strided))
-
-    @property
-    def reach(self) -> int:
-        """An upper bound on the distance, in pixels, from which an input affects an output."""
-        if self.strided:
-            return 6 * self.stride
-        convolutions = 4 if self.block == "recurrent" else 2
-        return (3 * convolutions + 1) * self.stride
+    segmenter: Design
+    second_look: Design | None = None
+    tissue: Design | None = None
 
 
+_STRONG = Recipe(augment="strong", weight_decay=0.1, length_scale=0.0)
+_SEGMENTER = Design(
+    Architecture((16, 48, 80), "strided", 0.1, head_width=32, normalised=True, dropout_from="head"),
+    replace(
+        _STRONG,
+        steps=6000,
+        batch=24,
+        crop=96,
+        dice=0.5,
+        paste=0.1,
+        mine=0.3,
+        tolerance=0.7,
+        outliers=0.08,
+    ),
+)
+_SECOND_LOOK = Design(
+    Architecture(
+        (32, 32, 48), "crop", 0.05, head_width=96, normalised=True, dropout_from="encoder"
+    ),
+    replace(_STRONG, steps=15_000, batch=96, crop=CROP, learning_rate=4e-3, weight_decay=0.05),
+)
+_TISSUE = Design(
+    Architecture(
+        (16, 32, 48, 64), "tissue", 0.1, head_width=64, normalised=True, dropout_from="head"
+    ),
+    replace(_STRONG, steps=8000, batch=16, crop=160, paste=0.25, outliers=0.1),
+)
 _ADORNO_WIDTHS = (32, 64, 128, 256, 512)
 PRESETS = {
-    "default": Architecture((16, 48, 80), "strided", dropout=0.1, head_width=32),
-    "paper": Architecture((8, 16, 32, 64, 128)),
-    "unet": Architecture(_ADORNO_WIDTHS),
-    "residual_unet": Architecture(_ADORNO_WIDTHS, "residual"),
-    "r2unet": Architecture(_ADORNO_WIDTHS, "recurrent"),
-    "attention_unet": Architecture(_ADORNO_WIDTHS, attention=True),
+    "default": Preset(_SEGMENTER, _SECOND_LOOK, _TISSUE),
+    "paper": Preset(Design(Architecture((8, 16, 32, 64, 128)))),
+    "unet": Preset(Design(Architecture(_ADORNO_WIDTHS))),
+    "residual_unet": Preset(Design(Architecture(_ADORNO_WIDTHS, "residual"))),
+    "r2unet": Preset(Design(Architecture(_ADORNO_WIDTHS, "recurrent"))),
+    "attention_unet": Preset(Design(Architecture(_ADORNO_WIDTHS, attention=True))),
 }
 
 
-def preset_architecture(preset: str, width: int | None = None) -> Architecture:
-    """The preset, scaled so that its first level has `width` channels if that is given."""
-    check_choice("preset", preset, PRESETS)
-    architecture = PRESETS[preset]
+def named_preset(name: str, width: int | None = None) -> Preset:
+    """The preset, with its UNet scaled to `width` channels at the first level if that is given."""
+    check_choice("preset", name, PRESETS)
+    preset = PRESETS[name]
     if width is None:
-        return architecture
+        return preset
     check_range("width", width, 2, 64, whole=True)
-    first = architecture.widths[0]
-    return replace(architecture, widths=tuple(w * width // first for w in architecture.widths))
+    architecture = preset.segmenter.architecture
+    scaled = architecture.scaled(width / architecture.widths[0])
+    return replace(preset, segmenter=replace(preset.segmenter, architecture=scaled))

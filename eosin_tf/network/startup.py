@@ -1,27 +1,25 @@
-"""Load TensorFlow without its start-up chatter."""
+"""Load the runtimes without their start-up chatter."""
 
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 
 
-@cache
-def load_tensorflow() -> None:
+@contextmanager
+def quietly() -> Iterator[None]:
     """Some notices come from C++ before any log level applies, so stderr itself is diverted.
 
-    If the import fails, all of it is shown. Later errors are never hidden.
+    If the block fails, all of it is shown.
     """
-    if "tensorflow" in sys.modules:
-        return
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
     stderr = os.dup(2)
     with tempfile.TemporaryFile() as notices:
         os.dup2(notices.fileno(), 2)
         try:
-            import_module("tensorflow").config.list_physical_devices()
+            yield
         except Exception:
             notices.seek(0)
             os.write(stderr, notices.read())
@@ -29,3 +27,13 @@ def load_tensorflow() -> None:
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
+
+
+@cache
+def load_tensorflow() -> None:
+    if "tensorflow" in sys.modules:
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    with quietly():
+        import_module("tensorflow").config.list_physical_devices()

@@ -1,29 +1,30 @@
-"""How each architecture is wired.
+"""How each architecture is wired, stage by stage.
 
-The wiring takes its convolution as an argument, so the Keras model and the folded inference
-graph are the same network by construction.
+The wiring takes its operations as an argument, so the Keras model, the SavedModel and the
+converted form are the same network by construction.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import keras
 import tensorflow as tf
 from keras import layers
 
-from eosin_tf.network.layers import PadToStride, Upsample
-from eosin_tf.network.presets import SITE, Architecture
+from eosin_tf.network.architecture import CROP, SITE, STAGES, Architecture, Stage
+from eosin_tf.network.density import NormalisedDensity
+from eosin_tf.network.layers import Upsample
 
 
 @dataclass(frozen=True)
 class Conv:
-    """Dropout, convolution, batch norm and ReLU; all but the convolution are optional."""
+    """A convolution, then batch norm and ReLU if wanted. Its stage decides about dropout."""
 
     name: str
     width: int
     kernel: int = 3
     stride: int = 1
-    dropout: bool = True
+    padding: str = "same"
     norm: bool = True
     relu: bool = True
     repeats: str = ""  # The unit whose kernel and dropout a recurrent step uses again.
@@ -34,57 +35,92 @@ class Conv:
 
 
 Apply = Callable[[Conv, tf.Tensor], tf.Tensor]
+Levels = list[tf.Tensor]  # Feature maps, finest first. Only an encoder returns more than one.
 
 
-def prepare(architecture: Architecture, image: tf.Tensor) -> tf.Tensor:
-    """Centre 0 to 255 RGB near the colour of tissue, so that padding is no dark edge."""
-    return PadToStride(architecture.stride)(layers.Rescaling(1 / 64, -2.5)(image))
+def upsample(x: tf.Tensor) -> tf.Tensor:
+    return Upsample()(x)
 
 
-def trunk(architecture: Architecture, conv: Apply, x: tf.Tensor) -> tf.Tensor:
-    """The layers before the first dropout, which all draws share."""
+@dataclass(frozen=True)
+class Operations:
+    conv: Apply
+    upsample: Callable[[tf.Tensor], tf.Tensor] = upsample
+
+
+def run_stages(
+    architecture: Architecture, stages: tuple[Stage, ...], operations: Operations, levels: Levels
+) -> Levels:
+    """The input stage takes RGB in 0 to 255, padded to the stride. The head gives logits."""
+    wiring = dict(zip(STAGES, (_input, _stem, _encoder, _decoder, _head), strict=True))
+    for stage in stages:
+        levels = wiring[stage](architecture, operations, levels)
+    return levels
+
+
+def _input(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
+    (image,) = levels
+    if not architecture.normalised:
+        return [layers.Rescaling(1 / 64, -2.5)(image)]  # Centred near the colour of tissue.
+    whole = CROP if architecture.block == "crop" else 0
+    return [NormalisedDensity(whole, operations.upsample, name="density")(image)]
+
+
+def _stem(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
+    unit = Conv("stem", architecture.widths[0])
+    if architecture.block == "strided" and not architecture.normalised:
+        unit = replace(unit, kernel=2 * SITE, stride=SITE)  # Density comes on sites already.
+    x = operations.conv(unit, levels[0])
+    return [layers.MaxPooling2D()(x) if architecture.block == "crop" else x]
+
+
+def _encoder(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
+    conv, (x,) = operations.conv, levels
     first, *deeper = architecture.widths
-    if not architecture.strided:
-        return conv(Conv("stem", first, dropout=False), x)
-    skips = [conv(Conv("stem", first, kernel=4, stride=SITE, dropout=False), x)]
+    if architecture.block == "crop":
+        for number, width in enumerate(deeper):
+            x = conv(Conv(f"look{number}", width, padding="valid"), x)
+        return [layers.Reshape((1, 1, -1))(layers.MaxPooling2D()(x))]
+    if architecture.block in ("strided", "tissue"):
+        levels = [x]
+        for level, width in enumerate(deeper, 1):
+            x = layers.MaxPooling2D()(x)
+            for step in range(3 if level == len(deeper) else 2):
+                x = conv(Conv(f"down{level}_{step}", width), x)
+            levels.append(x)
+        return levels if architecture.block == "strided" else [x]
+    if architecture.block == "plain":
+        levels = [conv(Conv("down0", first), x)]  # The stem is this block's first half.
+    else:
+        levels = [_block(architecture, conv, "down0", x, first)]
     for level, width in enumerate(deeper, 1):
-        x = layers.MaxPooling2D()(skips[-1])
-        for step in range(3 if level == len(deeper) else 2):
-            x = conv(Conv(f"down{level}_{step}", width, dropout=False), x)
-        skips.append(x)
-    x = skips.pop()
+        x = layers.MaxPooling2D()(levels[-1])
+        levels.append(_block(architecture, conv, f"down{level}", x, width))
+    return levels
+
+
+def _decoder(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
+    conv, (*skips, x) = operations.conv, levels
     for level in reversed(range(len(skips))):
-        width = architecture.widths[level]
-        x = conv(Conv(f"narrow{level}", width, kernel=1, dropout=False, relu=False), x)
-        x = layers.Add()([Upsample()(x), skips[level]])
-        x = conv(Conv(f"up{level}", width, dropout=False), x)
-    return x
-
-
-def sampled(architecture: Architecture, conv: Apply, x: tf.Tensor) -> tf.Tensor:
-    """The layers that differ between draws, from the trunk's features to logits.
-
-    A strided network gives, per site, a logit for each pixel and one for "a cell is centred here".
-    """
-    if architecture.strided:
-        x = conv(Conv("hidden", architecture.head_width, kernel=1), x)
-        return conv(Conv("head", SITE**2 + 1, kernel=1, norm=False, relu=False), x)
-    first, *deeper = architecture.widths
-    plain = architecture.block == "plain"
-    skips = [
-        conv(Conv("down0", first), x) if plain else _block(architecture, conv, "down0", x, first)
-    ]
-    for level, width in enumerate(deeper, 1):
-        x = layers.MaxPooling2D()(skips[-1])
-        skips.append(_block(architecture, conv, f"down{level}", x, width))
-    x = skips.pop()
-    for level, skip in reversed(list(enumerate(skips))):
-        x = Upsample()(x)
+        skip, width = skips[level], architecture.widths[level]
+        if architecture.block == "strided":
+            x = conv(Conv(f"narrow{level}", width, kernel=1, relu=False), x)
+            x = layers.Add()([operations.upsample(x), skip])
+            x = conv(Conv(f"up{level}", width), x)
+            continue
+        x = operations.upsample(x)
         if architecture.attention:
             skip = _attend(conv, f"gate{level}", skip, x)
-        x = layers.Concatenate()([x, skip])
-        x = _block(architecture, conv, f"up{level}", x, architecture.widths[level])
-    return conv(Conv("head", 1, kernel=1, norm=False, relu=False), x)
+        x = _block(architecture, conv, f"up{level}", layers.Concatenate()([x, skip]), width)
+    return [x]
+
+
+def _head(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
+    (x,) = levels
+    if architecture.head_width:
+        x = operations.conv(Conv("hidden", architecture.head_width, kernel=1), x)
+    logits = Conv("head", len(architecture.outputs), kernel=1, norm=False, relu=False)
+    return [operations.conv(logits, x)]
 
 
 def _block(

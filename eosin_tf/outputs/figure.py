@@ -4,8 +4,9 @@ import io
 import textwrap
 
 import numpy as np
+import shapely
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
@@ -22,7 +23,7 @@ _MAP_TITLES = {
     "epistemic": "Epistemic uncertainty (nats)",
 }
 _SCALE_BARS_UM = (500, 200, 100, 50, 20, 10, 5, 2, 1)
-_DETECTED, _DOUBTFUL = "#00c853", "#ffc107"
+_DETECTED, _DOUBTFUL, _EPITHELIUM = "#00c853", "#ffc107", "#00bcd4"
 _LEAST_SHOWN = 0.1  # Fainter candidates would only clutter the figure.
 
 
@@ -88,6 +89,13 @@ def _draw_cells(axes: Axes, result: Result) -> None:
         polygons = PolyCollection(outlines, facecolors="none", edgecolors=colour, linewidths=0.7)
         axes.add_collection(polygons, autolim=False)
         key.append(Line2D([], [], color=colour, label=name))
+    if result.regions.epithelium:
+        rings = shapely.get_rings(shapely.get_parts(result.regions.epithelium))
+        borders = LineCollection(
+            [ring.coords for ring in rings], colors=_EPITHELIUM, linewidths=1.2
+        )
+        axes.add_collection(borders, autolim=False)
+        key.append(Line2D([], [], color=_EPITHELIUM, label="Epithelium"))
     axes.legend(handles=key, loc="upper right", fontsize=8)
 
 

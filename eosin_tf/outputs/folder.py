@@ -10,37 +10,47 @@ from eosin_tf.analysis.pipeline import timed
 from eosin_tf.analysis.result import Result
 from eosin_tf.analysis.summary import RESULT_FORMAT, SUMMARY
 from eosin_tf.errors import UserError
-from eosin_tf.outputs.geojson import cells_geojson, fields_geojson
+from eosin_tf.outputs.geojson import cells_geojson, fields_geojson, tissue_geojson
 from eosin_tf.outputs.publishing import publishing
 from eosin_tf.outputs.rasters import write_maps, write_mask_and_panel
 from eosin_tf.outputs.report import report_html
+from eosin_tf.reviewing.files import add_actions
+from eosin_tf.reviewing.tally import blank_review
 from eosin_tf.storage import RESULT_MARK, write_json, write_text
 
 
-def save_result(result: Result, folder: Path, maps: bool) -> Path:
-    """Publish the result in `folder`, and note the files in its summary."""
-    is_ours = (folder / RESULT_MARK).exists()
+def save_result(result: Result, folder: Path, maps: bool, has_index: bool = False) -> Path:
+    """Publish the result in `folder`, and note the files in its summary.
+
+    With `has_index`, its report links to the index page one folder up.
+    """
+    is_ours = (folder / RESULT_MARK).exists() or (folder / SUMMARY).exists()
     if not is_ours and any(folder.glob("[!.]*")):
         raise UserError(f"{folder}: holds other files. Choose a new folder for the result.")
     seconds = dict(result.findings.seconds)
     with publishing(folder) as draft:
         with timed(seconds, "write"):
-            _write_files(result, draft)
+            _write_files(result, draft, has_index)
             _write_maps(result, draft / MAPS_FILE, maps)
         files = sorted(path.name for path in draft.iterdir())
         written = {"format_version": RESULT_FORMAT, "files": files, "seconds": seconds}
         write_json(draft / SUMMARY, result.summary | written)
     result.summary |= written
+    if result.review:
+        add_actions(folder, result.findings, blank_review(result), result.review.actions)
     return folder
 
 
-def _write_files(result: Result, draft: Path) -> None:
+def _write_files(result: Result, draft: Path, has_index: bool) -> None:
     findings = result.findings
     write_json(draft / CELLS_FILE, cells_geojson(result.cells), None)
     write_details(result, draft / DETAILS)
-    write_text(draft / REPORT_FILE, report_html(result))
+    write_text(draft / REPORT_FILE, report_html(result, has_index))
     if findings.fields:
         write_json(draft / "fields.geojson", fields_geojson(findings), None)
+    if result.regions.epithelium is not None:
+        tissue = tissue_geojson(result.regions.epithelium, findings.result_id)
+        write_json(draft / "tissue.geojson", tissue, None)
     if findings.kind == "picture":
         write_mask_and_panel(result, draft)
 

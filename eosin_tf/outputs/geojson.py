@@ -2,12 +2,13 @@
 
 import shapely
 
-from eosin_tf.analysis.cells import Cell, stable_id
+from eosin_tf.analysis.cells import Cell
 from eosin_tf.analysis.loading import GEOJSON_FORMAT
 from eosin_tf.analysis.summary import Summary
-from eosin_tf.analysis.wording import PLACES
+from eosin_tf.analysis.wording import place_of_fields
 from eosin_tf.labels.qupath import feature
-from eosin_tf.storage import Json
+from eosin_tf.labels.shapes import SQUAMOUS
+from eosin_tf.storage import Json, stable_id
 
 
 def cells_geojson(cells: list[Cell]) -> Json:
@@ -20,6 +21,8 @@ def cells_geojson(cells: list[Cell]) -> Json:
             "area_um2": cell.area_um2,
             "score_spread": cell.score_spread,
         }
+        if cell.p_epithelium is not None:
+            measurements["p_epithelium"] = cell.p_epithelium
         features.append(feature(cell.id, geometry, label, "detection", measurements=measurements))
     return _collection(features)
 
@@ -36,9 +39,17 @@ def fields_geojson(summary: Summary) -> Json:
                 circle.__geo_interface__,
                 "Field",
                 measurements=measurements,
-                name=f"Field {number + 1} {PLACES[summary.region]}",
+                name=f"Field {number + 1} {place_of_fields(summary)}",
             )
         )
+    return _collection(features)
+
+
+def tissue_geojson(epithelium: shapely.Geometry, result_id: str) -> Json:
+    features = [
+        feature(stable_id(result_id, "tissue", number), piece.__geo_interface__, SQUAMOUS)
+        for number, piece in enumerate(shapely.get_parts(epithelium))
+    ]
     return _collection(features)
 
 

@@ -10,9 +10,10 @@ from filelock import FileLock
 from eosin_tf.analysis.loading import read_summary
 from eosin_tf.analysis.summary import SUMMARY
 from eosin_tf.errors import UserError
+from eosin_tf.reviewing.files import LOCK
 from eosin_tf.storage import RESULT_MARK
 
-_LOCK, _DRAFT = ".lock", ".partial"
+_DRAFT = ".partial"
 
 
 @contextmanager
@@ -24,7 +25,7 @@ def publishing(folder: Path) -> Iterator[Path]:
     draft = folder / _DRAFT
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / _LOCK):
+        with FileLock(folder / LOCK):
             (folder / RESULT_MARK).touch()
             shutil.rmtree(draft, ignore_errors=True)  # A killed writer may have left one.
             draft.mkdir()

@@ -1,108 +1,122 @@
-"""`report.html`: one offline page to read the answer and to review its cells."""
+"""The review page: `report.html` offline, and the same page in the review app."""
 
 import base64
-import math
 import zlib
 
 import numpy as np
-import shapely
-from scipy.spatial import KDTree
 
+from eosin_tf.analysis.pictures import Pane
 from eosin_tf.analysis.result import Result
-from eosin_tf.analysis.wording import PLACES
-from eosin_tf.clinical import DIAGNOSTIC, field_radius
+from eosin_tf.analysis.wording import lack_of_peak, place_of_fields
+from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
 from eosin_tf.counting.replicates import REPLICATES
-from eosin_tf.labels.annotations import REVIEW_FORMAT
+from eosin_tf.counting.search import distances
+from eosin_tf.labels import decisions
+from eosin_tf.labels.decisions import polygons_of
+from eosin_tf.labels.qupath import COLOURS
 from eosin_tf.outputs.pages import data_url, render
-from eosin_tf.storage import Json
+from eosin_tf.reviewing import tally
+from eosin_tf.reviewing.files import file_stem
+from eosin_tf.storage import Json, json_bytes
 
-_LATTICE_STEPS = 6  # Between a field's centre and its edge.
+_MOST_OFFLINE_POINTS = 6000  # Their replicates take 2 MB. Past this, the densest are kept.
 
 
-def report_html(result: Result) -> str:
+def report_html(result: Result, has_index: bool = False, app: Json | None = None) -> str:
+    """`app` has what only the review app can offer, where it serves the page."""
     summary = result.findings
-    data = _page_data(result) if summary.tissue_mm2 else None
+    data = _page_data(result, app) if result.pictures.panes else None
     return render(
         "report.html",
         summary=summary,
-        where=PLACES[summary.region],
-        data=data,
-        pictures=result.pictures,
+        where=place_of_fields(summary),
+        lack_of_peak=None if summary.peak else lack_of_peak(summary),
+        has_index=has_index,
+        is_served=app is not None,
+        data=json_bytes(data).decode().replace("<", "\\u003c") if data else None,
     )
 
 
-def _page_data(result: Result) -> Json:
-    """Positions are in the input's pixels."""
-    summary, replicates, roi = result.findings, result.replicates, result.regions.roi
-    frame = shapely.box(*result.bounds)
-    points = replicates.points / summary.mpp
-    if summary.peak and result.replicate_peaks:
-        radius = field_radius(summary.peak.hpf_mm2) / summary.mpp
-        centres = np.array([(field.x, field.y) for field in summary.fields])
-        peaks = result.replicate_peaks.centres / summary.mpp
-    else:  # The whole picture is the one field.
-        radius = math.hypot(*result.bounds.size)
-        centres = peaks = np.array([result.bounds.size]) / 2
-    circles = shapely.buffer(shapely.points(centres), radius, quad_segs=32)
-    areas = shapely.intersection(circles, frame if roi is None else frame & roi)
-    members = KDTree(points[: len(result.cells)]).query_ball_point(centres, radius)
-    spacing = radius / _LATTICE_STEPS
-    fragments = result.regions.fragments or {1: frame}
-    fragment_of = np.zeros(len(points), int)
-    for number, outline in fragments.items():
-        fragment_of[shapely.contains_xy(outline, *points.T)] = number
-    outcomes = replicates.real | replicates.missed << 1
+def pane_data(pane: Pane) -> Json:
     return {
-        "id": summary.result_id,
-        "format": REVIEW_FORMAT,
-        "name": summary.input.stem,
-        "mpp": summary.mpp,
-        "diagnostic": DIAGNOSTIC,
-        "hasPeak": summary.peak is not None,
-        "warned": bool(summary.warnings),
-        "radius": radius,
-        "points": points.tolist(),
-        "candidates": len(result.cells),
-        "fragmentOf": fragment_of.tolist(),
-        "fragments": {number: outline.bounds for number, outline in fragments.items()},
-        "replicates": REPLICATES,
-        "outcomes": base64.b64encode(zlib.compress(outcomes.tobytes(), 1)).decode(),
-        "peakCentres": peaks.tolist(),
-        "lattice": (_lattice(points, spacing) if summary.peak else centres).round(1).tolist(),
-        "slack": spacing / math.sqrt(2) + 0.1,
-        "fields": [
-            {
-                "centre": centre.tolist(),
-                "area": area.__geo_interface__,
-                "image": data_url(pane.tissue),
-                "box": pane.tissue.box,
-                "layers": {name: data_url(layer) for name, layer in pane.layers.items()},
-                "layerBox": pane.layers["entropy"].box,
-            }
-            for centre, area, pane in zip(centres, areas, result.pictures.panes, strict=True)
-        ],
-        "cells": [
-            {
-                "point": row,
-                "field": field,
-                "ring": result.cells[row].outline,
-                "p": result.cells[row].probability,
-                "detected": result.cells[row].detected,
-            }
-            for field, rows in enumerate(members)
-            for row in sorted(rows)
-        ],
+        "image": data_url(pane.tissue),
+        "box": pane.tissue.box,
+        "layers": {name: data_url(layer) for name, layer in pane.layers.items()},
+        "layerBox": pane.layers["entropy"].box if pane.layers else pane.tissue.box,
     }
 
 
-def _lattice(points: np.ndarray, spacing: float) -> np.ndarray:
-    """Field positions near the points, among which the page looks for a new peak."""
-    side = _LATTICE_STEPS
-    squares = np.unique(np.floor(points / (side * spacing)), axis=0)
-    squares = np.unique(
-        (squares[:, None] + np.mgrid[-1:2, -1:2].reshape(2, -1).T).reshape(-1, 2), axis=0
-    )
-    nodes = (squares[:, None] * side + np.mgrid[:side, :side].reshape(2, -1).T + 0.5).reshape(
-        -1, 2
-    ) * spacing
-    return np.asarray(nodes[KDTree(points).query(nodes)[0] <= (side + 1) * spacing])
+def _page_data(result: Result, app: Json | None) -> Json:
+    """Positions are in the input's pixels."""
+    summary, pictures, regions = result.findings, result.pictures, result.regions
+    centres, radius = tally.field_geometry(result)
+    points = tally.page_points(result)
+    is_shown = distances(points, centres).min(1) <= 1.5 * radius
+    rows = np.arange(len(points)) if app else _rows_to_mail(result, points, radius, is_shown)
+    cells = [
+        {
+            "p": cell.probability,
+            "detected": cell.detected,
+            "outline": cell.outline if app or is_shown[row] else None,
+        }
+        for row in rows[rows < len(result.cells)].tolist()
+        for cell in [result.cells[row]]
+    ]
+    outcomes = zlib.compress(result.replicates.packed()[rows].tobytes(), 1)
+    return {
+        "name": file_stem(summary),
+        "resultId": summary.result_id,
+        "app": app,
+        "size": result.bounds.size,
+        "review": result.review or tally.blank_review(result),
+        "blankReview": tally.blank_review(result),
+        "rules": _rules(),
+        "hasFields": bool(summary.fields),
+        "hasPeak": summary.peak is not None,
+        "isWarned": bool(summary.warnings),
+        "isPartial": len(rows) < len(points),
+        "radius": radius,
+        "points": points[rows],
+        "cells": cells,
+        "outcomes": base64.b64encode(outcomes).decode(),
+        "ownCentres": tally.own_centres(result),
+        "ownTotals": result.replicate_peaks.totals if result.replicate_peaks else None,
+        "fields": [
+            {"centre": centre, "pane": pane_data(pane)}
+            for centre, pane in zip(centres, pictures.panes, strict=True)
+        ],
+        "backdrops": [
+            {"image": data_url(picture), "box": picture.box}
+            for picture in (pictures.overview, pictures.density)
+            if picture
+        ],
+        "epithelium": polygons_of(regions.epithelium) if regions.epithelium else [],
+        "fragments": [polygons_of(outline) for outline in regions.fragments.values()],
+    }
+
+
+def _rules() -> Json:
+    """Python's constants, so that the page has none of its own."""
+    return {
+        "thresholds": [DIAGNOSTIC, DEEP_REMISSION + 1, COMPLETE_REMISSION + 1],
+        "replicates": REPLICATES,
+        "samePlaceUm": decisions.SAME_PLACE_UM,
+        "sameCellUm": tally.SAME_CELL_UM,
+        "latticeSteps": tally.LATTICE_STEPS,
+        "latticeFields": tally.LATTICE_FIELDS,
+        "roundingSlack": tally.ROUNDING_SLACK,
+        "settledChance": tally.SETTLED_CHANCE,
+        "classes": decisions.CELL_CLASSES | decisions.AREA_CLASSES,
+        "colours": COLOURS,
+    }
+
+
+def _rows_to_mail(
+    result: Result, points: np.ndarray, radius: float, is_shown: np.ndarray
+) -> np.ndarray:
+    if len(points) <= _MOST_OFFLINE_POINTS:
+        return np.arange(len(points))
+    _, square = np.unique(points // radius, axis=0, return_inverse=True)
+    crowding = np.bincount(square, result.replicates.counted.mean(1))[square]
+    kept = max(_MOST_OFFLINE_POINTS, np.count_nonzero(is_shown))
+    return np.sort(np.lexsort((-crowding, ~is_shown))[:kept])

@@ -7,14 +7,17 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_probability as tfp
 
+from eosin_tf.limits import KEPT_DRAWS
+
 tfd = tfp.distributions
-KEPT_DRAWS = 32  # Counts resample this many draws at most, which bounds memory.
+_MOST_ENTROPY = math.log(2) - 1e-7  # Stays under ln 2 when rounded to float32.
 
 
 class Mixture(NamedTuple):
-    """Means over the draws, and the cell scores of the first `KEPT_DRAWS`."""
+    """Means over the draws, and the cell scores of the first `KEPT_DRAWS` along a first axis."""
 
-    probability: tf.Tensor
+    mean_probability: tf.Tensor
+    entropy: tf.Tensor
     aleatoric: tf.Tensor
     score: tf.Tensor
     score_draws: tf.Tensor
@@ -22,7 +25,7 @@ class Mixture(NamedTuple):
 
 def entropy(probability: tf.Tensor) -> tf.Tensor:
     """In nats. A mixture of Bernoullis is the Bernoulli of its mean, so this is exact."""
-    return tf.clip_by_value(tfd.Bernoulli(probs=probability).entropy(), 0.0, math.log(2) - 1e-7)
+    return tf.clip_by_value(tfd.Bernoulli(probs=probability).entropy(), 0.0, _MOST_ENTROPY)
 
 
 def mix(draw: Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]], draws: tf.Tensor) -> Mixture:
@@ -35,21 +38,34 @@ def mix(draw: Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]], draws: tf.Tens
 
     def add(index: tf.Tensor, sums: list[tf.Tensor], kept: tf.TensorArray) -> tuple[object, ...]:
         logits, score = draw(index)
-        probability = tfd.Bernoulli(logits=logits).mean()
-        terms = (probability, tfd.Bernoulli(probs=probability).entropy(), score)
+        terms = (*draw_terms(logits), score)
+        sums = [total + term for total, term in zip(sums, terms, strict=True)]
         kept = tf.cond(index < KEPT_DRAWS, lambda: kept.write(index, score), lambda: kept)
-        return index + 1, [total + term for total, term in zip(sums, terms, strict=True)], kept
+        return index + 1, sums, kept
 
+    any_shape = tf.TensorShape(None)
+    no_scores = tf.TensorArray(tf.float32, tf.minimum(draws, KEPT_DRAWS), infer_shape=False)
     _, sums, kept = tf.while_loop(
         lambda index, *_: index < draws,
         add,
-        (
-            0,
-            [0.0] * 3,
-            tf.TensorArray(tf.float32, tf.minimum(draws, KEPT_DRAWS), infer_shape=False),
-        ),
-        shape_invariants=(tf.TensorShape([]), [tf.TensorShape(None)] * 3, tf.TensorShape(None)),
+        (0, [0.0] * 3, no_scores),
+        shape_invariants=(tf.TensorShape([]), [any_shape] * 3, any_shape),
         parallel_iterations=2,
     )
     probability, aleatoric, score = (total / tf.cast(draws, tf.float32) for total in sums)
-    return Mixture(probability, aleatoric, score, kept.stack())
+    return Mixture(probability, *uncertainties(probability, aleatoric), score, kept.stack())
+
+
+def draw_terms(logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """One draw's probability and its entropy, whose means make the maps."""
+    probability = tfd.Bernoulli(logits=logits).mean()
+    return probability, tfd.Bernoulli(probs=probability).entropy()
+
+
+def uncertainties(probability: tf.Tensor, aleatoric: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Entropy and aleatoric uncertainty, from those means.
+
+    Jensen's inequality puts the second below the first; rounding alone could break that.
+    """
+    total = entropy(probability)
+    return total, tf.minimum(tf.nn.relu(aleatoric), total)

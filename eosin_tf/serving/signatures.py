@@ -1,90 +1,84 @@
-"""The serving signatures, around the same graph that `predict` runs."""
+"""The serving signatures, around the same graph code that counting runs."""
+
+import math
+from collections.abc import Callable
 
 import tensorflow as tf
 
+from eosin_tf.detection.sampling import DEFAULT_DRAWS
 from eosin_tf.images.view import SAME_SIZE
 from eosin_tf.limits import MAX_DRAWS, MAX_MPP, MAX_REQUEST_PIXELS, MIN_MPP
 from eosin_tf.model import Model
-from eosin_tf.predictive.sampler import MAP_NAMES, Tensors
-from eosin_tf.serving.decoding import decode, require
+from eosin_tf.predictive.graphs import Graphs, Tensors
+from eosin_tf.predictive.runner import MAP_NAMES
+from eosin_tf.serving.decoding import checked, decode, require
 
-_DRAWS, _SEED = 20, 0
+_SEED = 0
 _IMAGE = tf.TensorSpec([None, None, None, 3], tf.uint8, "image")
-_PNG_SCALES = {
-    "mask": 255.0,
-    "mean_probability": 255.0,
-    "entropy": 255 / 0.693148,
-    "aleatoric": 255 / 0.693148,
+_INTEGER = tf.TensorSpec([], tf.int32)
+_MAP_TYPES = {"mask": tf.uint8} | dict.fromkeys(MAP_NAMES, tf.float32)
+# What 255 stands for in each PNG.
+_FULL_SCALE = {
+    "mask": 1.0,
+    "mean_probability": 1.0,
+    "entropy": math.log(2),
+    "aleatoric": math.log(2),
 }
 
 
 def build_signatures(model: Model) -> dict[str, tf.types.experimental.ConcreteFunction]:
-    """Weights enter as constants, so there is no variable for a Session to miss."""
-    sampler = model.sampler  # It must be built outside the graph.
+    """Weights enter as constants, so there is no variable for a Session to miss.
 
-    @tf.function(input_signature=[_IMAGE, *[tf.TensorSpec([], tf.int32)] * 2], autograph=False)
-    def maps(image: tf.Tensor, draws: tf.Tensor, seed: tf.Tensor) -> Tensors:
-        pixels = tf.reduce_prod(tf.shape(image, tf.int64)[:3])
-        checks = [
-            require(
-                (pixels > 0) & (pixels <= MAX_REQUEST_PIXELS),
-                f"send 1 to {MAX_REQUEST_PIXELS} pixels",
-            ),
+    A server may batch the requests of different callers, so every limit holds for each image.
+    """
+    graphs = Graphs(model.architecture, model.keras_network())
+
+    @tf.function(input_signature=[_IMAGE, _INTEGER, _INTEGER], autograph=False)
+    def maps(images: tf.Tensor, draws: tf.Tensor, seed: tf.Tensor) -> Tensors:
+        images = checked(
+            images,
+            require(_is_within_limit(images), f"send images of 1 to {MAX_REQUEST_PIXELS} pixels"),
             require((draws >= 1) & (draws <= MAX_DRAWS), f"samples must be from 1 to {MAX_DRAWS}"),
-        ]
-        with tf.control_dependencies(checks):
-            image, draws = tf.identity(image), tf.identity(draws)
-        sampled = sampler.graph(image, draws, seed)
-        mask = tf.cast(sampled["mean_probability"] >= model.threshold, tf.uint8)
-        return {"mask": mask} | {name: sampled[name] for name in MAP_NAMES}
+        )
+        with tf.control_dependencies([images]):
+            sampled = graphs.maps(images, tf.identity(draws), seed)
+        return {"mask": tf.cast(sampled["mean_probability"] >= model.threshold, tf.uint8)} | sampled
+
+    def maps_of_one(image: tf.Tensor, draws: tf.Tensor, seed: tf.Tensor) -> Tensors:
+        return {name: values[0] for name, values in maps(image[None], draws, seed).items()}
 
     def serving_default(image: tf.Tensor) -> Tensors:
-        return dict(maps(image, _DRAWS, _SEED))
+        def one_by_one() -> Tensors:
+            return _each(lambda one: maps_of_one(one, DEFAULT_DRAWS, _SEED), [image], _MAP_TYPES)
+
+        # Memory stays that of the largest image allowed, however many there are.
+        fits_at_once = tf.reduce_prod(tf.shape(image, tf.int64)[:3]) <= MAX_REQUEST_PIXELS
+        return dict(tf.cond(fits_at_once, lambda: maps(image, DEFAULT_DRAWS, _SEED), one_by_one))
 
     def with_draws(image: tf.Tensor, samples: tf.Tensor, seed: tf.Tensor) -> Tensors:
-        """One setting for each image, so that a server may batch different requests."""
-        inputs = _equally_long(image, samples, seed)
-        result = tf.map_fn(
-            lambda row: {name: value[0] for name, value in maps(row[0][None], *row[1:]).items()},
-            inputs,
-            fn_output_signature={"mask": tf.uint8} | dict.fromkeys(MAP_NAMES, tf.float32),
-            parallel_iterations=1,
-        )
-        return dict(result, epistemic=result["entropy"] - result["aleatoric"])
+        result = _each(maps_of_one, [image, samples, seed], _MAP_TYPES)
+        return result | {"epistemic": result["entropy"] - result["aleatoric"]}
 
-    def encode_one(row: tuple[tf.Tensor, tf.Tensor]) -> Tensors:
-        data, mpp = row
-        in_range = require(
-            (mpp >= MIN_MPP) & (mpp <= MAX_MPP), f"mpp must be from {MIN_MPP} to {MAX_MPP}"
+    def encode_one(data: tf.Tensor, mpp: tf.Tensor) -> Tensors:
+        is_in_range = (mpp >= MIN_MPP) & (mpp <= MAX_MPP)
+        image = decode(
+            checked(data, require(is_in_range, f"mpp must be from {MIN_MPP} to {MAX_MPP}"))
         )
-        with tf.control_dependencies([in_range]):
-            image = decode(tf.identity(data))
         size = tf.shape(image)[:2]
         factor = tf.where(tf.abs(model.mpp / mpp - 1) <= SAME_SIZE, 1.0, mpp / model.mpp)
         model_size = tf.maximum(tf.cast(tf.round(tf.cast(size, tf.float32) * factor), tf.int32), 1)
-        resized = _resize(tf.cast(image, tf.float32), model_size, "bicubic")
-        sampled = maps(tf.saturate_cast(tf.round(resized), tf.uint8)[None], _DRAWS, _SEED)
-        planes = {
-            name: _resize(sampled[name][0, ..., None], size, "bilinear") for name in MAP_NAMES
-        }
+        resized = _to_uint8(_resize(tf.cast(image, tf.float32), model_size, "bicubic"))
+        sampled = maps_of_one(resized, DEFAULT_DRAWS, _SEED)
+        planes = {name: _resize(sampled[name][..., None], size, "bilinear") for name in MAP_NAMES}
         planes["mask"] = tf.cast(planes["mean_probability"] >= model.threshold, tf.float32)
         return {
-            f"{name}_png_bytes": tf.io.encode_png(
-                tf.saturate_cast(tf.round(planes[name] * scale), tf.uint8), 3
-            )
-            for name, scale in _PNG_SCALES.items()
+            f"{name}_png_bytes": tf.io.encode_png(_to_uint8(planes[name] * (255 / full_scale)), 3)
+            for name, full_scale in _FULL_SCALE.items()
         }
 
     def from_bytes(image_bytes: tf.Tensor, mpp: tf.Tensor) -> Tensors:
-        outputs = {f"{name}_png_bytes": tf.string for name in _PNG_SCALES}
-        return dict(
-            tf.map_fn(
-                encode_one,
-                _equally_long(image_bytes, mpp),
-                fn_output_signature=outputs,
-                parallel_iterations=1,
-            )
-        )
+        outputs = {f"{name}_png_bytes": tf.string for name in _FULL_SCALE}
+        return _each(encode_one, [image_bytes, mpp], outputs)
 
     def rows(name: str, dtype: tf.DType) -> tf.TensorSpec:
         return tf.TensorSpec([None], dtype, name)
@@ -100,19 +94,31 @@ def build_signatures(model: Model) -> dict[str, tf.types.experimental.ConcreteFu
     }
 
 
-def _resize(image: tf.Tensor, size: tf.Tensor, method: str) -> tf.Tensor:
-    same = tf.reduce_all(tf.shape(image)[:2] == size)
-    return tf.cond(
-        same,
-        lambda: image,
-        lambda: tf.image.resize(image, size, method, antialias=method == "bicubic"),
-    )
+def _is_within_limit(images: tf.Tensor) -> tf.Tensor:
+    pixels = tf.reduce_prod(tf.shape(images, tf.int64)[:3])
+    return (pixels > 0) & (pixels <= MAX_REQUEST_PIXELS)
 
 
-def _equally_long(*inputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
+def _each(
+    work: Callable[..., Tensors], inputs: list[tf.Tensor], outputs: dict[str, tf.DType]
+) -> Tensors:
+    """Do the work for one row of the inputs at a time."""
     lengths = tf.stack([tf.shape(tensor)[0] for tensor in inputs])
     check = require(
         tf.reduce_all(lengths == lengths[0]), "every input needs one entry for each image"
     )
-    with tf.control_dependencies([check]):
-        return tuple(map(tf.identity, inputs))
+    rows = tuple(checked(tensor, check) for tensor in inputs)
+    return dict(
+        tf.map_fn(lambda row: work(*row), rows, fn_output_signature=outputs, parallel_iterations=1)
+    )
+
+
+def _to_uint8(values: tf.Tensor) -> tf.Tensor:
+    return tf.saturate_cast(tf.round(values), tf.uint8)
+
+
+def _resize(image: tf.Tensor, size: tf.Tensor, method: str) -> tf.Tensor:
+    def resized() -> tf.Tensor:
+        return tf.image.resize(image, size, method, antialias=method == "bicubic")
+
+    return tf.cond(tf.reduce_all(tf.shape(image)[:2] == size), lambda: image, resized)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import eosin_tf
-from eosin_tf.errors import UserError
+from eosin_tf.errors import UserError, describe_failure
 from eosin_tf.progress import log
 from eosin_tf.tools.arguments import for_fire, suggestion
 from eosin_tf.tools.help import COMMANDS, command_help, overview
@@ -19,8 +19,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(*(sys.argv[1:] if arguments is None else arguments))
-    except (UserError, OSError) as error:
-        print(f"eosin: {error}", file=sys.stderr)
+    except (UserError, OSError, MemoryError) as error:
+        print(f"eosin: {describe_failure('the command', error)}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         print(

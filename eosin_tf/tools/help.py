@@ -6,7 +6,19 @@ import textwrap
 
 import eosin_tf
 
-COMMANDS = ("demo", "predict", "train", "evaluate", "crossval", "export", "summary", "card")
+COMMANDS = (
+    "demo",
+    "predict",
+    "review",
+    "study",
+    "train",
+    "evaluate",
+    "crossval",
+    "export",
+    "summary",
+    "card",
+)
+_PLACEHOLDERS = {"out": "DIR", "metadata": "FILE"}
 
 
 def parameters(name: str) -> dict[str, inspect.Parameter]:
@@ -35,30 +47,26 @@ def overview() -> str:
 
 
 def command_help(name: str) -> str:
-    text, usage, lines = _documentation(name), [f"Usage: eosin {name}"], []
+    text = _documentation(name)
     described = dict(re.findall(r"^    (\w+): (.*)", text, re.MULTILINE))
+    usage, lines = [f"Usage: eosin {name}"], []
     for key, parameter in parameters(name).items():
-        is_flag = parameter.kind is parameter.KEYWORD_ONLY
-        label = (
-            f"--{key}"
-            if is_flag
-            else key.upper() + "..." * (parameter.kind is parameter.VAR_POSITIONAL)
-        )
-        default = parameter.default
+        label, note, default = _label(parameter), described[key], parameter.default
         if default is parameter.empty:
-            usage.append(f"{label} DIR" if is_flag else label)
-        shown = default is not None and default is not False and default is not parameter.empty
-        note = described[key] + f" Default: {default}." * shown
+            usage.append(f"{label} {_PLACEHOLDERS[key]}" if label.startswith("--") else label)
+        elif default is not None and default is not False:
+            note += f" Default: {default}."
         lines.append(
             textwrap.fill(note, 100, initial_indent=f"  {label:<16} ", subsequent_indent=" " * 19)
         )
-    return "\n".join(
-        [
-            text.split("\n")[0],
-            "",
-            " ".join(usage) + " [options]\n",
-            *lines,
-            "\nExamples:",
-            *(f"  {example}" for example in examples(name)),
-        ]
-    )
+    title = text.split("\n")[0]
+    shown = [f"  {example}" for example in examples(name)]
+    return "\n".join([title, "", " ".join(usage) + " [options]\n", *lines, "\nExamples:", *shown])
+
+
+def _label(parameter: inspect.Parameter) -> str:
+    if parameter.kind is parameter.KEYWORD_ONLY:
+        return f"--{parameter.name}"
+    if parameter.kind is parameter.VAR_POSITIONAL:
+        return f"{parameter.name.upper()}..."
+    return parameter.name.upper()

@@ -1,54 +1,18 @@
-"""Changes to a crop that leave its cells what they are."""
+"""Changes to a crop's pixels that leave its cells what they are."""
 
 import cv2
 import numpy as np
-
-from eosin_tf.labels.masks import UNKNOWN
+import simplejpeg
 
 # Optical density of haematoxylin and eosin (Ruifrok and Johnston 2001), and what is left.
 _DYES = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
+_UNMIX = np.linalg.inv(_DYES)
 _DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
-MAX_ZOOM = 1.25
-
-
-def place(
-    image: np.ndarray,
-    labels: np.ndarray,
-    centre: np.ndarray,
-    side: int,
-    strong: bool,
-    random: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Cut a square around `centre`, moving image and labels together.
-
-    The paper's recipe gives the image itself, its mirror image or a quarter turn; the strong
-    one gives all eight orientations, a tilt and a change of scale.
-    """
-    turns, mirror = (
-        (random.integers(4), random.integers(2))
-        if strong
-        else ((0, 0), (0, 1), (1, 0))[random.integers(3)]
-    )
-    matrix = np.linalg.matrix_power([[0, -1], [1, 0]], turns) * [1 - 2 * mirror, 1]
-    if strong and random.random() < 0.7:
-        tilt = cv2.getRotationMatrix2D((0, 0), random.uniform(-45, 45), 1)[:, :2]
-        matrix = tilt @ matrix * MAX_ZOOM ** random.uniform(-1, 0.8) * random.uniform(0.93, 1.07, 2)
-    affine = np.column_stack([matrix, np.round(centre) - matrix @ [side // 2, side // 2]]).astype(
-        float
-    )
-    inverse, size = cv2.WARP_INVERSE_MAP, (side, side)
-    return (
-        cv2.warpAffine(
-            image, affine, size, flags=inverse | cv2.INTER_CUBIC, borderValue=(160,) * 3
-        ),
-        cv2.warpAffine(
-            labels.astype(np.float32),
-            affine,
-            size,
-            flags=inverse | cv2.INTER_NEAREST,
-            borderValue=(UNKNOWN,),
-        ).astype(np.int32),
-    )
+# The shares of crops that get each change:
+_BLURRED, _SHARPENED, _WEAKENED, _COMPRESSED = 0.15, 0.2, 0.25, 0.35
+# JPEG dulls small red spots, and a network that is taught plainly counts too few after it.
+_COMPRESSED_CELL_WEIGHT = 1.6
+_BRIGHTEST_HOST = 225  # Cells are not pasted onto anything brighter: it is glass.
 
 
 def restain(
@@ -58,60 +22,65 @@ def restain(
     fog: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """Scale each dye by `amounts`, let `mixing` change their hues, and add `fog` to the density."""
-    matrix = np.linalg.inv(_DYES) @ np.diag(amounts) @ (_DYES + mixing)
-    affine = np.column_stack([-matrix.T, np.log(256) - np.broadcast_to(fog, 3)])
+    matrix = (_UNMIX * amounts) @ (_DYES + mixing)
+    affine = np.empty((3, 4))
+    affine[:, :3], affine[:, 3] = -matrix.T, np.log(256) - fog
     light = cv2.exp(cv2.transform(cv2.LUT(image, _DENSITY), affine))
     return cv2.convertScaleAbs(light, beta=-1)
 
 
 def jpeg(image: np.ndarray, quality: int) -> np.ndarray:
-    data = cv2.imencode(
-        ".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality]
-    )[1]
-    return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
+    """Through JPEG with colour at half resolution, as cameras and most exports save it."""
+    data = simplejpeg.encode_jpeg(np.ascontiguousarray(image), quality, colorsubsampling="420")
+    return np.asarray(simplejpeg.decode_jpeg(data))
 
 
-def rescan(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """As if another lab had stained, scanned and compressed it."""
-    if random.random() < 0.9:
-        amounts = np.exp(random.normal(0, 0.2, 3) + random.normal(0, 0.15))
-        image = restain(image, amounts, random.normal(0, 0.04, (3, 3)), random.normal(0, 0.03, 3))
+def imitate_lab(image: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, float]:
+    """As if another lab had stained, lit, focused and compressed it.
+
+    Returns:
+        The image, and the weight that the eosinophils in it should have in the loss.
+    """
+    amounts = np.exp(random.normal(0, 0.17, 3) + random.normal(-0.05, 0.22))
+    image = restain(image, amounts, random.normal(0, 0.03, (3, 3)), random.normal(0.03, 0.1))
     focus = random.random()
-    if focus < 0.45:
-        blurred = cv2.GaussianBlur(image, (5, 5), random.uniform(0.4, 1.0))
-        sharpening = random.uniform(0.5, 2)
-        image = (
-            blurred
-            if focus < 0.15
-            else cv2.addWeighted(image, 1 + sharpening, blurred, -sharpening, 0)
-        )
-    return jpeg(image, int(random.integers(55, 95))) if random.random() < 0.3 else image
+    if focus < _BLURRED + _SHARPENED:
+        blurred = cv2.GaussianBlur(image, (5, 5), random.uniform(0.4, 1.1))
+        gain = -1.0 if focus < _BLURRED else random.uniform(0.3, 1.5)
+        image = cv2.addWeighted(image, 1 + gain, blurred, -gain, 0)
+    cell_weight = 1.0
+    if random.random() < _COMPRESSED:
+        image = jpeg(image, int(random.integers(60, 91)))
+        cell_weight = _COMPRESSED_CELL_WEIGHT
+    if random.random() < _WEAKENED:
+        image = _weaken(image, random)
+    return image, cell_weight
 
 
-def estrange(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Make it something that nobody could count in: far out of focus, or not H&E."""
-    if random.random() < 0.4:
-        return cv2.GaussianBlur(image, (0, 0), random.uniform(2.5, 5))
-    return image[..., random.choice([[0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1]])]
+def _weaken(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Fade it, wash it out or underexpose it, which leaves few grey levels."""
+    strength, kind = random.uniform(0.25, 0.7), random.integers(5)
+    if kind < 2:
+        return restain(image, np.full(3, strength))
+    veil = 245 * (1 - strength) if kind < 4 else 0
+    return cv2.convertScaleAbs(image, alpha=strength, beta=veil)
 
 
-def paste(
-    image: np.ndarray,
-    labels: np.ndarray,
-    donor: np.ndarray,
-    shape: np.ndarray,
-    is_cell: bool,
-    random: np.random.Generator,
-) -> None:
-    """Blend the `shape` of a small donor crop into free background, in place."""
-    side = len(donor)
-    top, left = random.integers(0, len(image) - side + 1, 2)
-    window = np.s_[top : top + side, left : left + side]
-    if labels[window][shape].any() or image[window][..., 1].mean() > 225:
-        return
+def in_one_hue(image: np.ndarray) -> np.ndarray:
+    """Its shades, all in its mean colour."""
+    colour = np.array(cv2.mean(image)[:3]) + 1
+    return cv2.transform(image, np.outer(colour, np.ones(3)) / colour.sum())
+
+
+def blend(image: np.ndarray, donor: np.ndarray, shape: np.ndarray, corner: np.ndarray) -> bool:
+    """Blend the boolean `shape` of a small donor crop into the image in place, unless on glass."""
+    left, top = corner
+    host = image[top : top + len(donor), left : left + len(donor)]
+    host_colour, donor_colour = (np.array(cv2.mean(pixels)[:3]) for pixels in (host, donor))
+    if host_colour[1] > _BRIGHTEST_HOST:
+        return False
     # Half-way to the host's colours: a foreign stain must not give the cell away.
-    tint = np.sqrt((image[window].mean((0, 1)) + 1) / (donor.mean((0, 1)) + 1))
+    tint = np.sqrt((host_colour + 1) / (donor_colour + 1))
     alpha = np.minimum(cv2.GaussianBlur(shape.astype(np.float32), (5, 5), 0.9) * 1.3, 1)[..., None]
-    image[window] = np.minimum(alpha * donor * tint + (1 - alpha) * image[window], 255)
-    if is_cell:
-        labels[window][shape] = labels.max() + 1
+    host[:] = np.minimum(alpha * donor * tint + (1 - alpha) * host, 255)
+    return True

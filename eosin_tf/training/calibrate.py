@@ -1,159 +1,208 @@
 """Fit pixel and cell probabilities to validation images, at their true prevalence."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import keras
 import numpy as np
 from scipy import optimize, sparse
-from scipy.special import expit, logit, logsumexp
+from scipy.special import logsumexp
 
 from eosin_tf.counting.calibration import OFFSET_WEIGHTS, Calibration
-from eosin_tf.detection.scan import Sampling
+from eosin_tf.detection.candidates import Candidates
+from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.scan import Networks
+from eosin_tf.labels.datasets import Example
+from eosin_tf.labels.groups import group_keys
 from eosin_tf.metrics import scores
-from eosin_tf.metrics.comparison import Comparison, compare
+from eosin_tf.metrics.comparison import Comparison
 from eosin_tf.metrics.pixels import LEVELS, histogram
-from eosin_tf.network.presets import SITE, Architecture
-from eosin_tf.predictive.sampler import Sampler
-from eosin_tf.storage import Json
-from eosin_tf.training.split import group_keys
+from eosin_tf.network.architecture import Architecture
+from eosin_tf.predictive.logistic import expit, logit
+from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 from eosin_tf.training.store import StoredPatch
-from eosin_tf.training.validation import held_out_scores, scan_patches
+from eosin_tf.training.validation import scan_patches
 
-_PRIOR_CELLS = 10  # The weight of the starting values, so that a few cells cannot fit nonsense.
+# The weights of the starting values, so that a few cells cannot fit nonsense:
+_PRIOR_CELLS, _PRIOR_IMAGES = 10, 5
+_LOG_SLOPE_SD, _INTERCEPT_SD, _PROPOSAL_SD, _LOG_SPREAD_SD = 0.5, 1.5, 0.3, 0.5
+_SOLITUDE_SD = 1.5
+_USUAL_LAB_SPREAD = 0.3
+_ENOUGH_CELLS = 30  # To calibrate on graded images alone, or to take a source for a lab.
+# The offset stands for the relative error of large counts, which only such patients can show.
+_CROWDED_PATIENT = 10
+_EXTREME_LEVELS = 20  # The served mask's threshold stays this many steps away from 0 and 1.
+_NEARLY_BEST_F1 = 0.01
 
 
-def calibrate(
-    architecture: Architecture,
-    network: keras.Model,
-    patches: Sequence[StoredPatch],
-    prior: Calibration,
-) -> tuple[float, Calibration, Json]:
-    """Shift the network's foreground bias in place, then fit the rest.
+def calibrate_pixels(
+    architecture: Architecture, network: keras.Model, patches: Sequence[StoredPatch]
+) -> tuple[float, float]:
+    """Shift the UNet's foreground bias in place, and return the best threshold with its Dice."""
 
-    Returns:
-        The pixel threshold, the calibration and the scores that they give on these images.
-    """
-    draws = Sampling(20 if architecture.strided else 4)
-    pixels, _ = _observe(architecture, network, patches, draws)
+    def observe() -> np.ndarray:
+        networks = Networks(TensorFlowRunner(architecture, network))
+        scans = scan_patches(patches, networks, Sampling(4))
+        counts = np.zeros((2, len(LEVELS)))
+        for scan, patch in zip(scans, patches, strict=True):
+            probability = scan.maps.read(patch.bounds, "mean_probability")
+            counts += histogram(probability, patch.labels > 0, patch.labels >= 0)
+        return counts
+
     # Training sees far more cells than there are. Match the predicted area to the labelled one.
-    levels = logit(np.clip(LEVELS, 1e-5, 1 - 1e-4))
+    counts, logits = observe()[:, 1:], logit(LEVELS[1:])
     shift = optimize.minimize_scalar(
-        lambda shift: (pixels.sum(0) @ expit(levels + shift) - pixels[1].sum()) ** 2, bounds=(-4, 4)
+        lambda shift: (counts.sum(0) @ expit(logits + shift) - counts[1].sum()) ** 2, bounds=(-4, 4)
     ).x
     bias = network.get_layer("head").bias
-    bias.assign(bias + np.float32(shift) * (np.arange(bias.shape[0]) < SITE**2))
-    pixels, comparisons = _observe(architecture, network, patches, Sampling())
-    false, true = np.cumsum(pixels[:, ::-1], axis=1)[:, ::-1]
-    dice = 2 * true / (true + false + true[0])
-    level = 20 + np.argmax(dice[20:980])
-    keys = group_keys([patch.example for patch in patches])
-    groups = [keys[patch.example.image_hash] for patch in patches]
-    calibration = fit_calibration(comparisons, groups, prior)
-    figures = held_out_scores(comparisons, calibration) | {"dice": float(dice[level])}
-    return float(LEVELS[level]), calibration, figures
+    is_foreground = np.array(architecture.outputs) == "foreground"
+    bias.assign(bias + np.where(is_foreground, shift, 0).astype(np.float32))
+
+    false, true = np.cumsum(observe()[:, ::-1], axis=1)[:, ::-1]  # At or above each level.
+    dice = scores.dice(true, true + false, true[0])
+    level = _EXTREME_LEVELS + np.argmax(dice[_EXTREME_LEVELS:-_EXTREME_LEVELS])
+    return float(LEVELS[level]), float(dice[level])
 
 
-def _observe(
-    architecture: Architecture,
-    network: keras.Model,
-    patches: Sequence[StoredPatch],
-    sampling: Sampling,
-) -> tuple[np.ndarray, list[Comparison]]:
-    pixels, comparisons = np.zeros((2, len(LEVELS))), []
-    for scan, labels in scan_patches(patches, Sampler(architecture, network), sampling):
-        pixels += histogram(
-            scan.maps.read(scan.view.bounds, "mean_probability"), labels > 0, labels >= 0
+@dataclass(frozen=True)
+class _Outcomes:
+    """Candidates from many images, with what each should count, and its patient and lab."""
+
+    candidates: Candidates
+    weights: np.ndarray
+    patients: np.ndarray
+    labs: np.ndarray
+
+    @classmethod
+    def pool(cls, comparisons: Sequence[Comparison], examples: Sequence[Example]) -> "_Outcomes":
+        keys, sizes = group_keys(examples), [len(c.candidates) for c in comparisons]
+        return cls(
+            Candidates.concatenate([comparison.candidates for comparison in comparisons]),
+            np.concatenate([comparison.weights for comparison in comparisons]),
+            np.repeat([keys[example.image_hash] for example in examples], sizes),
+            np.repeat([example.metadata.get("source", "") for example in examples], sizes),
         )
-        comparisons.append(compare(scan, labels))
-    return pixels, comparisons
+
+    def __getitem__(self, rows: np.ndarray) -> "_Outcomes":
+        return _Outcomes(
+            self.candidates[rows], self.weights[rows], self.patients[rows], self.labs[rows]
+        )
+
+    def of_crowded(self, groups: np.ndarray, cells: int) -> "_Outcomes":
+        """Only the groups that have so many cells."""
+        _, group = np.unique(groups, return_inverse=True)
+        return self[np.bincount(group, self.weights)[group] >= cells]
+
+
+def standard_images(comparisons: Sequence[Comparison], examples: Sequence[Example]) -> np.ndarray:
+    """Which images set the count: the graded ones if they have enough cells, else all."""
+    is_graded = np.array([example.is_graded for example in examples])
+    cells = np.array([len(comparison.marks.cells) for comparison in comparisons])
+    return is_graded if cells[is_graded].sum() >= _ENOUGH_CELLS else np.ones(len(examples), bool)
 
 
 def fit_calibration(
-    comparisons: Sequence[Comparison], groups: Sequence[str], prior: Calibration
+    comparisons: Sequence[Comparison], examples: Sequence[Example], prior: Calibration
 ) -> Calibration:
     """Fit the curve to single candidates, and the offset's spread to whole groups, in turn.
 
     One joint fit would centre the curve on the typical group, which has few cells, and so
-    undercount the crowded ones that decide a diagnosis.
+    undercount the crowded ones that decide a diagnosis. Images labelled by another convention
+    than the standard ones only show how far labs differ.
     """
-    draws = np.vstack([c.candidates.score_draws for c in comparisons]).astype(np.float64)
-    is_true = np.concatenate([comparison.is_true for comparison in comparisons])
+    is_standard = standard_images(comparisons, examples)
     sizes = [len(comparison.candidates) for comparison in comparisons]
-    group = np.repeat(np.unique(groups, return_inverse=True)[1], sizes)
-    fitted = prior
+    everything = _Outcomes.pool(comparisons, examples)
+    standard = everything[np.repeat(is_standard, sizes)]
+    fitted, crowded = prior, standard.of_crowded(standard.patients, _CROWDED_PATIENT)
     for _ in range(2):
-        fitted = _fit_curve(fitted, prior, draws, is_true)
-        fitted = _fit_spread(fitted, prior, draws, is_true, group)
-    fitted = _fit_curve(fitted, prior, draws, is_true)
-    found = np.array([comparison.is_true.sum() for comparison in comparisons])
-    missed = np.array([len(comparison.labelled) for comparison in comparisons]) - found
-    per_image = (missed[found == 0].sum() + prior.missed_per_image * 5) / ((found == 0).sum() + 5)
-    per_cell = (missed[found > 0].sum() + prior.missed_per_cell * _PRIOR_CELLS) / (
-        found.sum() + _PRIOR_CELLS
+        fitted = _fit_curve(fitted, prior, standard)
+        spread = _fit_spread(fitted, prior.offset_spread, crowded, crowded.patients)
+        fitted = replace(fitted, offset_spread=spread)
+    lab_spread = _lab_spread(fitted, prior, everything[np.repeat(~is_standard, sizes)])
+    fitted = replace(fitted, offset_spread=float(np.hypot(fitted.offset_spread, lab_spread)))
+    fitted = _fit_curve(fitted, prior, standard)
+
+    chosen = [comparison for comparison, kept in zip(comparisons, is_standard, strict=True) if kept]
+    found = np.array([comparison.weights.sum() for comparison in chosen])
+    missed = np.array([comparison.missed for comparison in chosen])
+    is_empty = found == 0
+    per_image = _shrink(
+        missed[is_empty].sum(), is_empty.sum(), prior.missed_per_image, _PRIOR_IMAGES
+    )
+    per_cell = _shrink(missed[~is_empty].sum(), found.sum(), prior.missed_per_cell, _PRIOR_CELLS)
+    labelled = sum(len(comparison.marks.cells) for comparison in chosen)
+    detection = _detection_level(
+        fitted.probabilities(standard.candidates), standard.weights, labelled
     )
     return replace(
-        fitted,
-        detection=_detection_level(
-            fitted.probabilities(draws), is_true, int((found + missed).sum())
-        ),
-        missed_per_cell=float(per_cell),
-        missed_per_image=float(per_image),
+        fitted, detection=detection, missed_per_cell=per_cell, missed_per_image=per_image
     )
 
 
-def _log_likelihood(chance: np.ndarray, is_true: np.ndarray) -> np.ndarray:
-    return np.asarray(np.log(np.where(is_true, chance, 1 - chance) + 1e-12))
+def _shrink(events: float, chances: float, prior_rate: float, prior_chances: float) -> float:
+    return float((events + prior_rate * prior_chances) / (chances + prior_chances))
 
 
-def _fit_curve(
-    current: Calibration, prior: Calibration, draws: np.ndarray, is_true: np.ndarray
-) -> Calibration:
+def _lab_spread(current: Calibration, prior: Calibration, others: _Outcomes) -> float:
+    """Between the sources that have enough cells, around a curve of their own; 0 without two."""
+    others = others.of_crowded(others.labs, _ENOUGH_CELLS)
+    if len(set(others.labs)) < 2:
+        return 0.0
+    return _fit_spread(_fit_curve(current, prior, others), _USUAL_LAB_SPREAD, others, others.labs)
+
+
+def _fit_curve(current: Calibration, prior: Calibration, outcomes: _Outcomes) -> Calibration:
     def moved(steps: np.ndarray) -> Calibration:
         """Steps are in standard deviations of the prior."""
-        slope, intercept = prior.slope * np.exp(0.5 * steps[0]), prior.intercept + 1.5 * steps[1]
-        return replace(current, slope=float(slope), intercept=float(intercept))
+        # Without a second look the draws are the UNet's own, and its score adds nothing.
+        proposal_step, solitude_step = 0.0, 0.0
+        if prior.proposal_weight:
+            proposal_step, solitude_step = _PROPOSAL_SD * steps[2], _SOLITUDE_SD * steps[3]
+        return replace(
+            current,
+            slope=float(prior.slope * np.exp(_LOG_SLOPE_SD * steps[0])),
+            intercept=float(prior.intercept + _INTERCEPT_SD * steps[1]),
+            proposal_weight=float(prior.proposal_weight + proposal_step),
+            solitude_weight=float(prior.solitude_weight + solitude_step),
+        )
 
     def cost(steps: np.ndarray) -> float:
-        chance = moved(steps).probabilities(draws)
-        return float(steps @ steps / 2 - _log_likelihood(chance, is_true).sum())
+        chance = moved(steps).probabilities(outcomes.candidates)
+        return float(steps @ steps / 2 + scores.log_loss(chance, outcomes.weights).sum())
 
-    return moved(optimize.minimize(cost, np.zeros(2), method="L-BFGS-B").x)
+    return moved(optimize.minimize(cost, np.zeros(4), method="L-BFGS-B", options={"eps": 1e-3}).x)
 
 
 def _fit_spread(
-    current: Calibration,
-    prior: Calibration,
-    draws: np.ndarray,
-    is_true: np.ndarray,
-    group: np.ndarray,
-) -> Calibration:
+    current: Calibration, usual: float, outcomes: _Outcomes, groups: np.ndarray
+) -> float:
     """As in a replicate, a group has one draw and one offset."""
-    membership = sparse.csr_array(
-        (np.ones(len(group)), (group, np.arange(len(group)))),
-        (group.max(initial=0) + 1, len(group)),
-    )
-
-    def moved(step: float) -> Calibration:
-        return replace(current, offset_spread=float(prior.offset_spread * np.exp(0.5 * step)))
+    if not len(groups):
+        return usual
+    names, group = np.unique(groups, return_inverse=True)
+    members = (np.ones(len(group)), (group, np.arange(len(group))))
+    membership = sparse.csr_array(members, (len(names), len(group)))
 
     def cost(step: float) -> float:
-        per_group = [
-            membership @ _log_likelihood(chance, is_true[:, None])
-            for chance in moved(step).chances(draws)
+        moved = replace(current, offset_spread=usual * np.exp(_LOG_SPREAD_SD * step))
+        losses = [
+            membership @ scores.log_loss(chance, outcomes.weights[:, None])
+            for chance in moved.chances(outcomes.candidates)
         ]
-        return float(
-            step**2 / 2 - logsumexp(per_group, (0, 2), OFFSET_WEIGHTS[:, None, None]).sum()
-        )
+        likelihood = logsumexp(-np.array(losses), (0, 2), OFFSET_WEIGHTS[:, None, None]).sum()
+        return float(step**2 / 2 - likelihood)
 
-    return moved(optimize.minimize_scalar(cost, bounds=(-3, 3)).x)
+    return float(usual * np.exp(_LOG_SPREAD_SD * optimize.minimize_scalar(cost, bounds=(-3, 3)).x))
 
 
-def _detection_level(probability: np.ndarray, is_true: np.ndarray, labelled: int) -> float:
+def _detection_level(probability: np.ndarray, weights: np.ndarray, labelled: int) -> float:
     """Of the levels whose F1 is close to the best, the one that counts most nearly right."""
-    levels, f1 = scores.f1_curve(probability, is_true, labelled)
+    is_clear, is_true = weights % 1 == 0, weights == 1
     if not is_true.any():
         return 0.5
-    good = np.flatnonzero(f1 >= f1.max() - 0.02)
+    levels, f1 = scores.f1_curve(probability[is_clear], is_true[is_clear], labelled)
+    good = np.flatnonzero(f1 >= f1.max() - _NEARLY_BEST_F1)
     last = good[np.argmin(np.abs(good + 1 - labelled))]
-    return float(np.clip((levels[last] + np.append(levels, 0)[last + 1]) / 2, 0.1, 0.7))
+    next_level = np.append(levels, 0)[last + 1]
+    return float(np.clip((levels[last] + next_level) / 2, 0.1, 0.7))

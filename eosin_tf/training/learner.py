@@ -1,24 +1,31 @@
 """A network with its optimiser and its averaged copy, on however many devices there are."""
 
-from pathlib import Path
+from collections.abc import Mapping
+from functools import cache
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from eosin_tf.errors import reading
-from eosin_tf.network.presets import Architecture
-from eosin_tf.network.recipe import Recipe
-from eosin_tf.network.unet import build_unet
-from eosin_tf.training.losses import Tensors, data_loss, prior_loss
+from eosin_tf.network.builder import build_network
+from eosin_tf.network.presets import Design
+from eosin_tf.training.task import Task, Tensors
 
-_AVERAGE_STEPS = 600  # About how many steps the averaged weights remember.
+_AVERAGE_STEPS = 600  # About how many steps the averaged weights remember, at most.
+_REMEMBERED_SHARE = 0.1  # Early on they remember only this share of the steps so far.
+_BLEND_EVERY = 10  # Steps. Blending after each would cost time and change nothing.
+
+
+@cache
+def _mirrored() -> tf.distribute.Strategy:
+    """One for all networks: the collectives of two strategies would clash."""
+    return tf.distribute.MirroredStrategy()
 
 
 def default_strategy() -> tf.distribute.Strategy:
     """The strategy in scope, or one that mirrors over the GPUs if there are several."""
     if not tf.distribute.has_strategy() and len(tf.config.list_logical_devices("GPU")) > 1:
-        return tf.distribute.MirroredStrategy()
+        return _mirrored()
     return tf.distribute.get_strategy()
 
 
@@ -26,24 +33,22 @@ class Learner:
     """`average` is the network that gets validated and shipped.
 
     Args:
-        architecture: The network to build.
-        recipe: Optimiser and loss settings.
-        pixels: The size of the training data, which weighs the prior.
+        design: The network to build, and its optimiser's settings.
+        task: Gives the loss.
         initial: Weights to start from. Their batch norm statistics then stay as they are, since
             a few images from one lab would estimate them badly.
     """
 
-    def __init__(
-        self, architecture: Architecture, recipe: Recipe, pixels: float, initial: keras.Model | None
-    ) -> None:
+    def __init__(self, design: Design, task: Task, initial: keras.Model | None = None) -> None:
         self.strategy = default_strategy()
-        self._recipe, self._pixels, self._adapt_norm = recipe, pixels, initial is None
+        self._task, self._adapts_norm = task, initial is None
+        recipe = design.recipe
         keras.utils.set_random_seed(recipe.seed)
-        self.average = build_unet(architecture)
+        self.average = build_network(design.architecture)
         if initial is not None:
             self.average.set_weights(initial.get_weights())
         with self.strategy.scope():
-            self.network = build_unet(architecture)
+            self.network = build_network(design.architecture)
             self.network.set_weights(self.average.get_weights())
             self.optimizer = keras.optimizers.AdamW(
                 recipe.learning_rate, recipe.weight_decay, beta_2=0.99
@@ -54,10 +59,14 @@ class Learner:
         self._blend = tf.function(self._blend_average, autograph=False)
 
     def step(self, batch: Tensors, number: int, learning_rate: float) -> float:
+        """Learn from one batch, and return its loss."""
         self.optimizer.learning_rate = learning_rate
         loss = float(self._step(batch))
-        if number % 10 == 0 or number < 50:
-            self._blend(tf.constant(min(10 / min(0.1 * number + 1, _AVERAGE_STEPS), 1.0)))
+        remembered = min(_REMEMBERED_SHARE * number + 1, _AVERAGE_STEPS)
+        if remembered <= _BLEND_EVERY:
+            self._blend(tf.constant(1.0))
+        elif number % _BLEND_EVERY == 0:
+            self._blend(tf.constant(_BLEND_EVERY / remembered))
         return loss
 
     def _distributed_step(self, batch: Tensors) -> tf.Tensor:
@@ -65,11 +74,8 @@ class Learner:
 
     def _replica_step(self, batch: Tensors) -> tf.Tensor:
         with tf.GradientTape() as tape:
-            logits = self.network(batch["image"], training=self._adapt_norm)
-            loss = data_loss(logits, batch, self._recipe)
-            if self._recipe.length_scale:
-                loss += prior_loss(self.network, self._recipe.length_scale, self._pixels)
-            loss /= self.strategy.num_replicas_in_sync
+            logits = self.network(batch["image"], training=self._adapts_norm)
+            loss = self._task.loss(logits, batch, self.network) / self.strategy.num_replicas_in_sync
         variables = self.network.trainable_variables
         self.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
         return loss
@@ -83,9 +89,8 @@ class Learner:
         return [*self.network.variables, *self.average.weights, *self.optimizer.variables]
 
     def state(self) -> dict[str, np.ndarray]:
-        return {f"state_{n}": variable.numpy() for n, variable in enumerate(self._state)}
+        return {f"state_{number}": variable.numpy() for number, variable in enumerate(self._state)}
 
-    def restore(self, path: Path) -> None:
-        with reading(path, "a checkpoint", "Delete it to start anew."), np.load(path) as saved:
-            for n, variable in enumerate(self._state):
-                variable.assign(saved[f"state_{n}"])
+    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
+        for number, variable in enumerate(self._state):
+            variable.assign(saved[f"state_{number}"])

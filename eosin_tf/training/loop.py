@@ -3,113 +3,122 @@
 import json
 import math
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
-from eosin_tf.errors import UserError
-from eosin_tf.network.presets import Architecture
-from eosin_tf.network.recipe import Recipe
-from eosin_tf.predictive.sampler import Sampler
-from eosin_tf.storage import Json, staged
+from eosin_tf.errors import UserError, reading
+from eosin_tf.network.presets import Design
+from eosin_tf.progress import log, progress_bar
+from eosin_tf.storage import from_json, json_bytes, staged
+from eosin_tf.training.history import Progress, Round, write_history
 from eosin_tf.training.learner import Learner
-from eosin_tf.training.pipeline import Crops
-from eosin_tf.training.split import Split
-from eosin_tf.training.validation import mine_mistakes, validate
+from eosin_tf.training.task import Task, dataset
 
 CHECKPOINT = "checkpoint.npz"
-_ROUNDS = 10
-_SHORTEST_ROUND = 150
-_MINING_ROUNDS = (1, 3, 6)
+_SHORTEST_ROUND = 150  # Steps: fewer are not worth a validation.
 _SAVE_SECONDS = 30
-_WARM_UP = 0.02
+_WARM_UP, _LAST_RATE = 0.02, 0.02  # Shares: of the run, and of the peak learning rate.
 
 
-@dataclass
-class Progress:
-    step: int = 0
-    seconds: float = 0.0
-    best_round: int = 0
-    history: list[Json] = field(default_factory=list)
+@dataclass(frozen=True)
+class Trained:
+    network: keras.Model
+    progress: Progress
+    devices: int
 
 
-class Loop:
-    """Trains until the steps, the minutes or the patience run out."""
+def train_network(
+    design: Design,
+    task: Task,
+    minutes: float | None,
+    folder: Path,
+    initial: keras.Model | None = None,
+) -> Trained:
+    """Train until the steps, the minutes or the patience run out. `folder` keeps the record."""
+    folder.mkdir(exist_ok=True)
+    learner = Learner(design, task, initial)
+    progress = _Loop(learner, design, task, minutes, folder).run()
+    write_history(progress.history, folder)
+    return Trained(learner.average, progress, learner.strategy.num_replicas_in_sync)
 
+
+def _learning_rate_share(done: float) -> float:
+    """A short warm-up, then half a cosine."""
+    warmth = min((done + 1e-3) / _WARM_UP, 1)
+    return warmth * (_LAST_RATE + (1 - _LAST_RATE) * (1 + math.cos(math.pi * done)) / 2)
+
+
+class _Loop:
     def __init__(
-        self,
-        learner: Learner,
-        architecture: Architecture,
-        split: Split,
-        recipe: Recipe,
-        minutes: float | None,
-        folder: Path,
+        self, learner: Learner, design: Design, task: Task, minutes: float | None, folder: Path
     ) -> None:
-        self._learner, self._architecture, self._split = learner, architecture, split
-        self._recipe, self._minutes, self._folder = recipe, minutes, folder
-        self._crops = Crops(split.training, recipe)
-        self._progress, self._mistakes = Progress(), np.empty((0, 3))
+        self._learner, self._recipe, self._task = learner, design.recipe, task
+        self._seconds_allowed = 60 * minutes if minutes else math.inf
+        self._folder = folder
+        self._progress = Progress()
         self._best = learner.average.get_weights()
         if (folder / CHECKPOINT).exists():
             self._restore()
         self._started = time.monotonic() - self._progress.seconds
 
     def run(self) -> Progress:
-        """Train, and leave the best round's weights in the learner's `average`."""
-        progress, recipe = self._progress, self._recipe
+        """Train, and leave the weights of the round to keep in the learner's `average`."""
+        progress, network = self._progress, self._learner.average
         writer = tf.summary.create_file_writer(str(self._folder / "logs"))
-        with tqdm(
-            desc="Training", total=recipe.steps, initial=progress.step, unit="step", disable=None
+        with progress_bar(
+            None, "Training", "step", total=self._recipe.steps, initial=progress.step
         ) as bar:
             while not self._finished():
-                entry = self._train_round(bar)
-                sampler = Sampler(self._architecture, self._learner.average)
-                entry |= validate(self._split.validation, sampler)
+                done, loss = self._train_round(bar)
+                entry = Round(progress.step, done, loss, **vars(self._task.validate(network)))
                 progress.history.append(entry)
-                if (
-                    entry["average_precision"]
-                    >= progress.history[progress.best_round]["average_precision"]
-                ):
+                is_best = (
+                    entry.average_precision
+                    >= progress.history[progress.best_round].average_precision
+                )
+                if is_best or not self._task.keeps_best:
                     progress.best_round = len(progress.history) - 1
-                    self._best = self._learner.average.get_weights()
-                if recipe.mine and len(progress.history) in _MINING_ROUNDS and not self._finished():
-                    self._mistakes = mine_mistakes(self._split.training, sampler, progress.step)
+                    self._best = network.get_weights()
+                if not self._finished():
+                    self._task.after_round(len(progress.history), network)
                 self._save()
                 with writer.as_default(progress.step):
                     for name in ("loss", "average_precision", "best_f1"):
-                        tf.summary.scalar(name, entry[name])
-                bar.write(
-                    "step {step}: loss {loss:.4f}, validation AP {average_precision:.3f}, "
-                    "best F1 {best_f1:.3f}".format(**entry)
+                        tf.summary.scalar(name, getattr(entry, name))
+                log.info(
+                    f"step {entry.step}: loss {loss:.4f}, validation AP "
+                    f"{entry.average_precision:.3f}, best F1 {entry.best_f1:.3f}"
                 )
         writer.close()
-        self._learner.average.set_weights(self._best)
+        network.set_weights(self._best)
         return progress
 
     def _share_done(self) -> float:
-        by_time = (time.monotonic() - self._started) / (60 * (self._minutes or math.inf))
+        by_time = (time.monotonic() - self._started) / self._seconds_allowed
         return min(max(self._progress.step / self._recipe.steps, by_time), 1.0)
 
     def _finished(self) -> bool:
         history = self._progress.history
-        stalled = len(history) - 1 - self._progress.best_round >= self._recipe.patience
-        return bool(history) and (history[-1]["share_done"] >= 1 or stalled)
+        if not history:
+            return False
+        rounds_since_best = len(history) - 1 - self._progress.best_round
+        return history[-1].share_done >= 1 or rounds_since_best >= self._recipe.patience
 
-    def _train_round(self, bar: tqdm) -> Json:
-        progress, recipe = self._progress, self._recipe
-        goal = (
-            int(_ROUNDS * progress.history[-1]["share_done"] + 1e-9) + 1 if progress.history else 1
-        ) / _ROUNDS
+    def _train_round(self, bar: Any) -> tuple[float, float]:
+        """Return the share of the run that is done, and the round's mean loss."""
+        progress, recipe, rounds = self._progress, self._recipe, self._task.rounds
+        last = progress.history[-1] if progress.history else Round(0, 0.0, 0.0, 0.0, 0.0)
+        goal = (int(rounds * last.share_done + 1e-9) + 1) / rounds
         losses, saved = [], time.monotonic()
-        earliest_end = _SHORTEST_ROUND + (progress.history[-1]["step"] if progress.history else 0)
-        dataset = self._crops.dataset(progress.step, progress.step + recipe.steps, self._mistakes)
-        for batch in self._learner.strategy.experimental_distribute_dataset(dataset):
-            done = self._share_done()
-            rate = min((done + 1e-3) / _WARM_UP, 1) * (0.51 + 0.49 * math.cos(math.pi * done))
-            losses.append(self._learner.step(batch, progress.step, recipe.learning_rate * rate))
+        batches = dataset(self._task, progress.step, progress.step + recipe.steps)
+        for batch in self._learner.strategy.experimental_distribute_dataset(batches):
+            rate = recipe.learning_rate * _learning_rate_share(self._share_done())
+            losses.append(self._learner.step(batch, progress.step, rate))
             if not math.isfinite(losses[-1]):
                 raise UserError(
                     f"{self._folder}: the loss became NaN at step {progress.step}, and no model "
@@ -118,27 +127,28 @@ class Loop:
             progress.step += 1
             bar.update()
             done = self._share_done()
-            if done >= 1 or done >= goal and progress.step >= earliest_end:
+            is_long_enough = progress.step >= last.step + _SHORTEST_ROUND
+            if done >= 1 or (done >= goal and is_long_enough):
                 break
             if time.monotonic() - saved > _SAVE_SECONDS:
                 self._save()
                 saved = time.monotonic()
-        return {"step": progress.step, "share_done": done, "loss": float(np.mean(losses))}
+        return done, float(np.mean(losses))
 
     def _save(self) -> None:
         self._progress.seconds = time.monotonic() - self._started
-        arrays = self._learner.state() | {f"best_{n}": array for n, array in enumerate(self._best)}
-        arrays |= {
-            "mistakes": self._mistakes,
-            "progress": np.array(json.dumps(asdict(self._progress))),
-        }
+        arrays = self._learner.state()
+        arrays |= {f"best_{number}": array for number, array in enumerate(self._best)}
+        arrays["mistakes"] = self._task.mistakes
+        arrays["progress"] = np.array(json_bytes(self._progress).decode())
         with staged(self._folder / CHECKPOINT) as draft:
             np.savez(draft, allow_pickle=False, **arrays)
 
     def _restore(self) -> None:
-        self._learner.restore(self._folder / CHECKPOINT)
-        with np.load(self._folder / CHECKPOINT) as saved:
-            self._progress = Progress(**json.loads(str(saved["progress"])))
-            self._mistakes = saved["mistakes"]
-            self._best = [saved[f"best_{n}"] for n in range(len(self._best))]
-        tqdm.write(f"Resuming at step {self._progress.step}.")
+        path = self._folder / CHECKPOINT
+        with reading(path, "a checkpoint", "Delete it to start anew."), np.load(path) as saved:
+            self._learner.restore(saved)
+            self._progress = from_json(Progress, json.loads(str(saved["progress"])))
+            self._task.mistakes = saved["mistakes"]
+            self._best = [saved[f"best_{number}"] for number in range(len(self._best))]
+        log.info("Resuming at step %d.", self._progress.step)

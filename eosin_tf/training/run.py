@@ -1,183 +1,152 @@
 """A run folder: its record, its training and the model that it ends with."""
 
-import csv
 import platform
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from eosin_tf import __version__
-from eosin_tf.counting.calibration import Calibration
-from eosin_tf.detection.appearance import Familiarity
-from eosin_tf.errors import UserError, check_range
+from eosin_tf.errors import UserError, reading
+from eosin_tf.images.files import printable
 from eosin_tf.labels.datasets import Example
-from eosin_tf.model import Model, load_model
-from eosin_tf.network.presets import MODEL_MPP, Architecture, preset_architecture
-from eosin_tf.network.recipe import Recipe, recipe_for
+from eosin_tf.model import Model, SeenImage, load_model
+from eosin_tf.network.architecture import Architecture
+from eosin_tf.network.presets import Design, Preset
+from eosin_tf.network.recipe import Recipe
 from eosin_tf.network.startup import load_tensorflow
-from eosin_tf.storage import Json, PathLike, file_hash, json_hash, read_versioned, write_json
-from eosin_tf.training.split import Split, split_patches
-from eosin_tf.training.store import store_patches
+from eosin_tf.storage import file_hash, from_json, read_versioned, write_json
+from eosin_tf.training.data import TrainingData, prepare_data
+from eosin_tf.training.plan import Plan
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
+RUN_FILE = "run.json"
 _LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "numpy")
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What to train, apart from the data."""
+class RunImage:
+    """Where it lay and what it was used for do not make a run another one."""
 
+    name: str
+    group: str
+    source: str
+    split: str
+    mpp: float
+    label: str | int | None
+    complete: bool
+    hash: str
+    labels_hash: str
+    role: str = field(default="", compare=False)
+    image: str = field(default="", compare=False)
+    labels: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """`run.json`. `architecture` and `recipe` are the UNet's."""
+
+    format_version: int = RUN_FORMAT
     preset: str
     architecture: Architecture
     recipe: Recipe
-    initial: Model | None
+    second_look: Design | None = None
+    tissue: Design | None = None
+    init: str | None
     minutes: float | None
-    licence: str
-
-    @property
-    def mpp(self) -> float:
-        return self.initial.mpp if self.initial else MODEL_MPP
-
-    @classmethod
-    def of(
-        cls,
-        preset: str | None,
-        width: int | None,
-        init: PathLike | None,
-        minutes: float | None,
-        licence: str | None,
-        **recipe_changes: object,
-    ) -> "Plan":
-        if minutes is not None:
-            check_range("minutes", minutes, 0.001, 100_000)
-        initial = None if init is None else load_model(init)
-        if initial and (preset not in (None, initial.preset) or width is not None):
-            raise UserError(f"--init {init} fixes the network. Leave out --preset and --width.")
-        preset = initial.preset if initial else preset or "default"
-        architecture = initial.architecture if initial else preset_architecture(preset, width)
-        if initial and initial.licence != "unspecified":
-            licence = initial.licence  # Share-alike terms follow the weights.
-        recipe = recipe_for(preset, initial is not None, **recipe_changes)
-        return cls(preset, architecture, recipe, initial, minutes, licence or "unspecified")
+    versions: dict[str, str] = field(compare=False)
+    data: list[RunImage]
 
 
 def run_training(examples: Sequence[Example], plan: Plan, folder: Path) -> Model:
     """Start the run in `folder`, resume it, or return its model if it has finished."""
-    settings = {
-        "preset": plan.preset,
-        "architecture": asdict(plan.architecture),
-        "recipe": asdict(plan.recipe),
-        "init": plan.initial and plan.initial.hash,
-        "minutes": plan.minutes,
-    }
-    data = [_describe(example) for example in examples]
-    fingerprint = json_hash([settings, data])
-    record_file = folder / "run.json"
-    if record_file.exists():
-        if read_versioned(record_file, RUN_FORMAT)["fingerprint"] != fingerprint:
-            raise UserError(
-                f"{folder}: holds a run with other data or settings. Choose another --out."
-            )
+    run = _describe(examples, plan)
+    if (folder / RUN_FILE).exists():
+        run = _continued(run, plan, folder)
+        plan = replace(
+            plan, preset=Preset(Design(run.architecture, run.recipe), run.second_look, run.tissue)
+        )
     elif any(not path.name.startswith(".") for path in folder.iterdir()):
         raise UserError(f"{folder}: holds other files. Choose a new or empty folder as --out.")
     if (folder / "model").exists():
         return load_model(folder)
-    record: Json = {"format_version": RUN_FORMAT, "fingerprint": fingerprint, **settings}
-    record["versions"] = {name: version(name) for name in _LIBRARIES}
-    record["versions"] |= {"eosin_tf": __version__, "python": platform.python_version()}
-    cache = folder / ".patches"
     try:
         with FileLock(folder / ".lock", blocking=False):
             try:
-                cache.mkdir(exist_ok=True)
-                patches = store_patches(examples, plan.mpp, cache)
-                split = split_patches(patches, plan.recipe.validation, plan.recipe.seed)
-                held_out = {patch.example.image_hash for patch in split.validation}
-                for entry in data:
-                    entry["role"] = "validation" if entry["hash"] in held_out else "training"
-                files = [
-                    entry
-                    | {
-                        "image": str(example.image.resolve()),
-                        "labels": str(example.labels.resolve()),
-                    }
-                    for entry, example in zip(data, examples, strict=True)
-                ]
-                write_json(record_file, record | {"data": files})
-                return _fit(split, plan, folder, record, data)
+                _train(run, prepare_data(examples, plan, folder / ".patches"), plan, folder)
             finally:
-                shutil.rmtree(cache, ignore_errors=True)
+                shutil.rmtree(folder / ".patches", ignore_errors=True)
     except Timeout:
         raise UserError(f"{folder}: another training is running there. Wait for it.") from None
-
-
-def _describe(example: Example) -> Json:
-    return {
-        "name": example.name,
-        "group": example.group,
-        "source": example.metadata.get("source", ""),
-        "split": example.metadata.get("split", ""),
-        "mpp": example.mpp,
-        "label": example.reading.label,
-        "complete": example.complete,
-        "hash": example.image_hash,
-        "labels_hash": file_hash(example.labels),
-    }
-
-
-def _fit(split: Split, plan: Plan, folder: Path, record: Json, data: list[Json]) -> Model:
-    load_tensorflow()
-    from eosin_tf.training.calibrate import calibrate
-    from eosin_tf.training.curves import plot_curves
-    from eosin_tf.training.learner import Learner
-    from eosin_tf.training.loop import CHECKPOINT, Loop
-    from eosin_tf.training.validation import compare_patches, held_out_scores
-
-    initial, architecture = plan.initial, plan.architecture
-    pixels = float(sum(np.prod(patch.bounds.size) for patch in split.training))
-    learner = Learner(architecture, plan.recipe, pixels, initial and initial.network)
-    progress = Loop(learner, architecture, split, plan.recipe, plan.minutes, folder).run()
-    with (folder / "history.csv").open("w", newline="") as file:
-        table = csv.DictWriter(file, list(progress.history[0]))
-        table.writeheader()
-        table.writerows(progress.history)
-    plot_curves(progress.history, folder / "curves.png")
-    prior = initial.calibration if initial else Calibration()
-    threshold, calibration, figures = calibrate(
-        architecture, learner.average, split.validation, prior
-    )
-    record = record | {
-        "steps_run": progress.step,
-        "minutes_run": round(progress.seconds / 60, 2),
-        "devices": learner.strategy.num_replicas_in_sync,
-        "split_by": split.kind,
-        "optimistic": split.kind != "group",
-        "training_cells": sum(len(patch.cells) for patch in split.training),
-        "validation": figures,
-    }
-    if initial:
-        before = compare_patches(split.validation, initial.sampler)
-        record["validation_before"] = held_out_scores(before, initial.calibration)
-        seen = {entry["hash"] for entry in initial.data}
-        record["optimistic"] |= any(patch.example.image_hash in seen for patch in split.validation)
-        data = data + [entry | {"role": "inherited"} for entry in initial.data]
-    familiar = Familiarity.fit(np.vstack([patch.appearance for patch in split.training]))
-    Model(
-        folder / "model",
-        plan.preset,
-        architecture,
-        plan.mpp,
-        threshold,
-        calibration,
-        [*(initial.familiar if initial else []), *filter(None, [familiar])],
-        plan.licence,
-        data,
-        record,
-    ).save(learner.average)
-    (folder / CHECKPOINT).unlink()
     return load_model(folder)
+
+
+def _describe(examples: Sequence[Example], plan: Plan) -> Run:
+    versions = {name: version(name) for name in _LIBRARIES}
+    images = [
+        RunImage(
+            name=example.name,
+            group=example.group,
+            source=example.metadata.get("source", ""),
+            split=example.metadata.get("split", ""),
+            mpp=example.mpp,
+            label=example.reading.label,
+            complete=example.complete,
+            hash=example.image_hash,
+            labels_hash=" ".join(map(file_hash, example.label_files)),
+            image=printable(example.image.resolve()),
+            labels=printable(example.labels.resolve()),
+        )
+        for example in examples
+    ]
+    return Run(
+        preset=plan.preset_name,
+        architecture=plan.preset.segmenter.architecture,
+        recipe=plan.preset.segmenter.recipe,
+        second_look=plan.preset.second_look,
+        tissue=plan.preset.tissue,
+        init=plan.initial.hash if plan.initial else None,
+        minutes=plan.minutes,
+        versions=versions | {"eosin_tf": __version__, "python": platform.python_version()},
+        data=images,
+    )
+
+
+def _continued(asked: Run, plan: Plan, folder: Path) -> Run:
+    """The stored run, if it is what was asked for.
+
+    Presets change between releases, so a run from another one goes on with its own.
+    """
+    with reading(folder / RUN_FILE, "a run", "Restore it, or choose another --out."):
+        stored = from_json(Run, read_versioned(folder / RUN_FILE, RUN_FORMAT))
+    if stored.versions["eosin_tf"] != __version__:
+        recipe = replace(stored.recipe, **plan.changes)
+        asked = replace(
+            stored, preset=asked.preset, recipe=recipe, minutes=asked.minutes, data=asked.data
+        )
+    if asked != stored:
+        raise UserError(f"{folder}: holds a run with other data or settings. Choose another --out.")
+    return stored
+
+
+def _train(run: Run, data: TrainingData, plan: Plan, folder: Path) -> None:
+    held_out = data.held_out_hashes
+    images = [replace(i, role="validation" if i.hash in held_out else "training") for i in run.data]
+    write_json(folder / RUN_FILE, replace(run, format_version=RUN_FORMAT, data=images))
+
+    load_tensorflow()
+    from eosin_tf.training.fitting import fit_new_model
+    from eosin_tf.training.loop import CHECKPOINT
+    from eosin_tf.training.outcome import save_model
+    from eosin_tf.training.tuning import fine_tune
+
+    outcome = fine_tune(data, plan, folder) if plan.initial else fit_new_model(data, plan, folder)
+    seen = [SeenImage(i.name, i.group, i.source, i.hash, i.role) for i in images]
+    if plan.initial:
+        seen += [replace(image, role="inherited") for image in plan.initial.data]
+    save_model(outcome, plan, list(dict.fromkeys(seen)), folder / "model")
+    for checkpoint in folder.rglob(CHECKPOINT):
+        checkpoint.unlink()

@@ -5,96 +5,84 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eosin_tf.errors import UserError
-from eosin_tf.images.files import name_key
-from eosin_tf.labels.datasets import Example
+from eosin_tf.labels.groups import group_keys
 from eosin_tf.storage import json_hash
 from eosin_tf.training.store import StoredPatch
+
+_MANY_GROUPS = 30  # From here on, no one group may make up over a quarter of the validation.
+_MOST_GROUPS_OVER_SHARE = 1.6  # Nor may small groups be held out in far greater number.
 
 
 @dataclass(frozen=True)
 class Split:
-    """`kind` is `group`, or `image` or `region` where one patient may be on both sides."""
+    """`kind` is `group`; `image` or `region` where one patient may be on both sides; or `none`."""
 
     training: list[StoredPatch]
     validation: list[StoredPatch]
     kind: str
 
-
-def group_keys(examples: Sequence[Example]) -> dict[str, str]:
-    """The group of each image hash. Copies of an image join their groups into one."""
-    leader: dict[str, str] = {}
-
-    def find(key: str) -> str:
-        while leader.setdefault(key, key) != key:
-            key = leader[key]
-        return key
-
-    for example in examples:
-        if example.group:
-            leader[find(example.image_hash)] = find(name_key(example.group))
-    return {example.image_hash: find(example.image_hash) for example in examples}
+    @property
+    def has_positives_on_both_sides(self) -> bool:
+        return positives(self.training) > 0 and positives(self.validation) > 0
 
 
-def split_patches(patches: Sequence[StoredPatch], share: float, seed: int) -> Split:
-    """Hold out about `share` of the cells and of the cell-free tissue."""
+def positives(patches: Sequence[StoredPatch]) -> int:
+    """The number of certain cells or, in patches of tissue, of points of epithelium."""
+    return sum(len(patch.marks.cells) for patch in patches)
+
+
+def split_patches(
+    patches: Sequence[StoredPatch], share: float, seed: int, needs_regions: bool = True
+) -> Split:
+    """Hold out about `share` of the positives, and of the patches without any.
+
+    With `needs_regions`, only images in which false cells can be told are validated on.
+    """
     examples = [patch.example for patch in patches]
-    if not any(len(patch.cells) for patch in patches):
-        raise UserError(
-            f"{examples[0].labels.parent}: no eosinophil is labelled. Add images with some."
-        )
-    if not any(example.complete for example in examples):
-        raise UserError(
-            f"{examples[0].labels}: marks cells but no region, so nothing is known to be "
-            "background. "
-            "Draw a region around the tissue that was checked, or pass --complete if all of it was."
-        )
     keys = group_keys(examples)
-    one_image = len({example.image_hash for example in examples}) == 1
+    is_one_image = len(keys) == 1
     groups = defaultdict(list)
     for number, patch in enumerate(patches):
-        groups[str(number) if one_image else keys[patch.example.image_hash]].append(patch)
-    held_out = _choose(groups, share, seed)
-    split = Split(
+        groups[str(number) if is_one_image else keys[patch.example.image_hash]].append(patch)
+
+    def can_validate(patch: StoredPatch) -> bool:
+        return patch.example.complete or not needs_regions
+
+    usable = {key: members for key, members in groups.items() if any(map(can_validate, members))}
+    held_out = _choose(usable, share, seed)
+    kind = "group" if all(example.group for example in examples) else "image"
+    return Split(
         [patch for key, members in groups.items() if key not in held_out for patch in members],
-        [patch for key in held_out for patch in groups[key] if patch.example.complete],
-        "region" if one_image else "group" if all(e.group for e in examples) else "image",
+        [patch for key in held_out for patch in groups[key] if can_validate(patch)],
+        "region" if is_one_image else kind,
     )
-    if not all(any(len(p.cells) for p in side) for side in (split.training, split.validation)):
-        raise UserError(
-            f"{examples[0].image.parent}: training needs eosinophils in at least two groups or "
-            "images, to hold one out for calibration. Add more, or check the groups in "
-            "metadata.csv."
-        )
-    return split
 
 
 def _choose(groups: dict[str, list[StoredPatch]], share: float, seed: int) -> list[str]:
-    def marked(key: str, side: str) -> bool:
+    def is_marked(key: str, side: str) -> bool:
         return any(patch.example.metadata.get("split") == side for patch in groups[key])
 
-    if named := [key for key in groups if marked(key, "validation")]:
-        if both := [key for key in named if marked(key, "train")]:
-            raise UserError(f"metadata.csv: group '{both[0]}' is in both splits. Put it in one.")
+    named = [key for key in groups if is_marked(key, "validation")]
+    for key in named:
+        if is_marked(key, "train"):
+            raise UserError(f"metadata.csv: group '{key}' is in both splits. Put it in one.")
+    if named:
         return named
-    free = [
-        key
-        for key in sorted(groups, key=lambda key: json_hash([seed, key]))
-        if not marked(key, "train") and any(patch.example.complete for patch in groups[key])
-    ]
-    cells = {key: sum(len(patch.cells) for patch in groups[key]) for key in free}
-    with_cells = {key: count for key, count in cells.items() if count}
-    without = {key: len(groups[key]) for key in free if not cells[key]}
-    chosen = _take(with_cells, share) or sorted(with_cells, key=with_cells.__getitem__)[:1]
-    return chosen + _take(without, share)
+    shuffled = sorted(groups, key=lambda key: json_hash([seed, key]))
+    counts = {key: positives(groups[key]) for key in shuffled if not is_marked(key, "train")}
+    with_positives = {key: count for key, count in counts.items() if count}
+    without = {key: len(groups[key]) for key, count in counts.items() if not count}
+    smallest = sorted(with_positives, key=with_positives.__getitem__)[:1]
+    return (_take(with_positives, share) or smallest) + _take(without, share)
 
 
 def _take(sizes: dict[str, int], share: float) -> list[str]:
     """Take groups in order while they fit; a large one stays in training."""
     room = share * sum(sizes.values())
+    largest = room / 4 if len(sizes) >= _MANY_GROUPS else room
     taken: list[str] = []
-    largest = room / 4 if len(sizes) >= 30 else room  # One group should not decide a calibration.
     for key, size in sizes.items():
-        if size <= min(room, largest) and len(taken) < 1.6 * share * len(sizes):
+        if size <= min(room, largest) and len(taken) < _MOST_GROUPS_OVER_SHARE * share * len(sizes):
             room -= size
             taken.append(key)
     return taken

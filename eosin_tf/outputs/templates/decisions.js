@@ -1,70 +1,64 @@
-// A reviewer's decisions are a list of events, so undo drops the last one.
+// The log of actions, as labels/decisions.py defines it.
 
-function makeDecisions(data, onUnsaved) {
-  const key = `eosin_tf review ${data.format} ${data.id}`;
-  const load = () => JSON.parse(localStorage.getItem(key)) ?? [];
-  let events = [];
-  // A browser may forbid storage, or have none left.
-  const guarded = (action) => { try { action(); } catch { onUnsaved(); } };
-  const save = () => guarded(() => localStorage.setItem(key, JSON.stringify(events)));
-  guarded(() => { events = load(); });
-  addEventListener("storage", (event) => { if (event.key === key) events = load(); });
+const FORMAT_1 = "format-1-";
+const compare = (a, b) => Number(a > b) - Number(a < b);
+const inOrder = (actions) => actions.toSorted((a, b) => compare(a.time, b.time) || compare(a.id, b.id));
+const newId = () => "10000000-1000-4000-8000-100000000000".replace(/[01]/g, () => (crypto.getRandomValues(new Uint8Array(1))[0] % 16).toString(16));
 
-  const fragmentOfField = data.fields.map((_, field) => {
-    const votes = new Map();
-    data.points.forEach((at, point) => {
-      const fragment = data.fragmentOf[point];
-      if (fragment && within(at, data.fields[field].centre, data.radius)) votes.set(fragment, (votes.get(fragment) ?? 0) + 1);
-    });
-    return [...votes].sort((a, b) => b[1] - a[1])[0]?.[0];
-  });
+function mergeActions(...logs) {
+  const actions = inOrder([...new Map(logs.flat().map((action) => [action.id, action])).values()]);
+  const outdated = actions.filter(({ id }) => id.startsWith(FORMAT_1)).slice(0, -1);
+  return actions.filter((action) => !outdated.includes(action));
+}
 
-  function state() {
-    const now = { verdicts: new Map(), added: [], confirmed: new Set(), excludedFields: new Set(), excludedFragments: new Set() };
-    const toggle = (set, item) => set.delete(item) || set.add(item);
-    for (const event of events) {
-      if (event.kind === "add") now.added.push(event);
-      else if (event.kind === "remove") now.added.splice(event.index, 1);
-      else if (event.kind === "confirm") toggle(now.confirmed, event.field);
-      else if (event.kind === "exclude") toggle(now.excludedFields, event.field);
-      else if (event.kind === "exclude-fragment") toggle(now.excludedFragments, fragmentOfField[event.field]);
-      else now.verdicts.set(event.point, event.kind);
-    }
-    now.inExcludedFragment = (field) => now.excludedFragments.has(fragmentOfField[field]);
-    now.isExcluded = (field) => now.excludedFields.has(field) || now.inExcludedFragment(field);
-    return { ...now, count: events.length };
-  }
-
+// What the actions come to: those that stand, the last verdict at each place, and the areas.
+function decisionsOf(actions, data) {
+  const undone = new Set(actions.map(({ undoes }) => undoes));
+  const standing = inOrder(actions).filter(({ id, undoes }) => !undone.has(id) && !undoes);
+  const given = standing.flatMap(({ cells }, order) => cells.map((cell) => ({ ...cell, order })));
+  const near = makeIndex(given.map(({ at }) => at), data.rules.samePlaceUm / data.blankReview.mpp);
+  const last = given.filter(({ at, order }) => near(at).every((other) => given[other].order <= order));
   return {
-    state,
-    record(event) { events.push(event); save(); },
-    undo() { const event = events.pop(); save(); return event; },
+    standing,
+    cells: last.filter(({ verdict }) => verdict !== "removed"),
+    areas: standing.flatMap(({ areas }) => areas),
   };
 }
 
-function asGeoJson(data, state) {
-  const colours = {
-    Eosinophil: [0, 200, 83], "Not eosinophil": [255, 82, 82], Undecided: [255, 193, 7],
-    Reviewed: [33, 150, 243], Excluded: [120, 120, 120],
+function asGeoJson(actions, data) {
+  const { cells, areas } = decisionsOf(actions, data);
+  const feature = (verdict, type, coordinates) => {
+    const name = data.rules.classes[verdict];
+    const classification = { name, color: data.rules.colours[name] };
+    return { type: "Feature", id: newId(), geometry: { type, coordinates }, properties: { objectType: "annotation", classification } };
   };
-  const uuid = () => "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(/x/g, () => Math.floor(Math.random() * 16).toString(16));
-  const feature = (name, type, coordinates) => ({
-    type: "Feature", id: uuid(), geometry: { type, coordinates },
-    properties: { objectType: "annotation", classification: { name, color: colours[name] } },
-  });
-  const features = [];
-  data.fields.forEach(({ area }, field) => {
-    if (state.isExcluded(field)) features.push(feature("Excluded", area.type, area.coordinates));
-    else if (state.confirmed.has(field)) features.push(feature("Reviewed", area.type, area.coordinates));
-  });
-  for (const fragment of state.excludedFragments) {
-    const [left, top, right, bottom] = data.fragments[fragment] ?? [];
-    if (right) features.push(feature("Excluded", "Polygon", [[[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]]));
+  const features = [
+    ...cells.map(({ verdict, at, outline }) => (outline ? feature(verdict, "Polygon", [outline]) : feature(verdict, "Point", at))),
+    ...areas.map(({ verdict, polygons }) => feature(verdict, "MultiPolygon", polygons)),
+  ];
+  return { type: "FeatureCollection", features, eosin_tf: { ...data.blankReview, actions } };
+}
+
+// Throws an Error that says why, where the file is not a review of this image.
+async function actionsInFile(file, data) {
+  const content = await file.text().then(JSON.parse).catch(() => null);
+  const header = content?.eosin_tf;
+  if (!header) throw new Error(`${file.name} holds no review decisions.`);
+  if (header.format_version > data.blankReview.format_version) throw new Error(`${file.name} comes from a later release.`);
+  if (header.input_hash && header.input_hash !== data.blankReview.input_hash) throw new Error(`${file.name} was made on another scan.`);
+  return header.format_version === 1 ? [fromFormat1(content, file)] : header.actions;
+}
+
+function fromFormat1({ features, eosin_tf: header }, file) {
+  const cellVerdicts = { Eosinophil: "accepted", "Not eosinophil": "rejected", Undecided: "unseen" };
+  const areaVerdicts = { Reviewed: "confirmed", Excluded: "excluded" };
+  const [cells, areas] = [[], []];
+  for (const { geometry: { type, coordinates }, properties } of features) {
+    const name = properties.classification.name;
+    if (type === "Point") cells.push({ at: coordinates, verdict: cellVerdicts[name], outline: null });
+    else if (name in cellVerdicts) cells.push({ at: middleOf(coordinates[0]), verdict: cellVerdicts[name], outline: coordinates[0] });
+    else areas.push({ verdict: areaVerdicts[name], polygons: type === "Polygon" ? [coordinates] : coordinates, centre: null });
   }
-  for (const { point, ring } of data.cells) {
-    const name = { accept: "Eosinophil", reject: "Not eosinophil" }[state.verdicts.get(point)] ?? "Undecided";
-    features.push(feature(name, "Polygon", [ring]));
-  }
-  for (const { at } of state.added) features.push(feature("Eosinophil", "Point", at));
-  return { type: "FeatureCollection", features, eosin_tf: { format_version: data.format, mpp: data.mpp, result_id: data.id } };
+  const time = new Date(file.lastModified).toISOString();
+  return { id: `${FORMAT_1}${header.result_id}-${file.lastModified}`, time, reader: "", cells, areas, undoes: null };
 }

@@ -1,95 +1,157 @@
-// Counts under a reviewer's decisions. The replicates come from Python; this overrides and sums.
-
-const SUMMED_FIELDS = 200; // The lattice's fullest; the others cannot matter to a peak.
-
-const within = ([x, y], [cx, cy], radius) => (x - cx) ** 2 + (y - cy) ** 2 <= radius ** 2;
+// The count under a reader's decisions. It repeats reviewing/tally.py, and tests hold it to that.
 
 async function makeTally(data) {
-  const bytes = Uint8Array.from(atob(data.outcomes), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  // One byte a point and replicate: the low bit is the candidate, the rest are missed cells.
+  const packed = await (await fetch(`data:;base64,${data.outcomes}`)).blob();
+  const stream = packed.stream().pipeThrough(new DecompressionStream("deflate"));
+  // One byte a point and replicate: whether it is real, whether it is in the region, missed cells.
   const outcomes = new Uint8Array(await new Response(stream).arrayBuffer());
-  const { points, replicates, radius } = data;
-
-  const reach = radius + data.slack;
-  const buckets = new Map();
-  points.forEach(([x, y], point) => {
-    const key = `${Math.floor(x / reach)} ${Math.floor(y / reach)}`;
-    (buckets.get(key) ?? buckets.set(key, []).get(key)).push(point);
+  const { rules } = data;
+  const { replicates } = rules;
+  const radius = data.radius + rules.roundingSlack;
+  const outcomesOf = (row) => outcomes.subarray(row * replicates, (row + 1) * replicates);
+  const isUsuallyInside = data.points.map((_, row) => {
+    const inside = outcomesOf(row).reduce((sum, outcome) => sum + (outcome & 2), 0) / 2;
+    return !data.hasFields || 2 * inside >= replicates;
   });
-  function circle(centre, size = radius) {
-    const members = [];
-    for (const i of [-1, 0, 1]) for (const j of [-1, 0, 1]) {
-      const key = `${Math.floor(centre[0] / reach) + i} ${Math.floor(centre[1] / reach) + j}`;
-      for (const point of buckets.get(key) ?? []) if (within(points[point], centre, size)) members.push(point);
+  const candidatesNear = makeIndex(data.points.slice(0, data.cells.length), rules.sameCellUm / data.blankReview.mpp);
+  const insideOf = new WeakMap();
+  const weighed = [];
+
+  // The nearest pairs first.
+  function matchVerdicts(cells) {
+    const pairs = cells.flatMap(({ at }, number) => candidatesNear(at).map((row) => [distance(at, data.points[row]), number, row]));
+    const [verdictOf, matched] = [new Map(), new Set()];
+    for (const [, number, row] of pairs.sort((a, b) => a[0] - b[0] || a[1] - b[1] || a[2] - b[2])) {
+      if (matched.has(number) || verdictOf.has(row)) continue;
+      matched.add(number);
+      verdictOf.set(row, cells[number]);
     }
-    return { centre, size, members: Int32Array.from(members) };
+    return { verdictOf, added: cells.filter(({ verdict }, number) => verdict === "accepted" && !matched.has(number)) };
   }
-  const shown = data.fields.map((field) => circle(field.centre));
-  const lattice = data.lattice.map((centre) => circle(centre));
-  const covering = data.lattice.map((centre) => circle(centre, reach));
-  const ownPeaks = data.peakCentres.map((centre) => circle(centre));
 
-  const weights = new Uint8Array(outcomes.length);
-  const means = new Float64Array(points.length);
-  const applied = new Array(points.length);
-
-  return function tally(state) {
-    const excluded = points.map((_, point) => state.excludedFragments.has(data.fragmentOf[point]));
-    const checked = points.map(() => false);
-    shown.forEach(({ members }, field) => members.forEach((point) => {
-      excluded[point] ||= state.excludedFields.has(field);
-      checked[point] ||= state.confirmed.has(field);
-    }));
-    const verdicts = points.map((_, point) => (excluded[point] ? "reject" : state.verdicts.get(point)));
-    verdicts.forEach((verdict, point) => {
-      if (applied[point] === `${verdict} ${checked[point]}`) return;
-      applied[point] = `${verdict} ${checked[point]}`;
-      let sum = 0;
-      for (let at = point * replicates; at < (point + 1) * replicates; at++) {
-        const cell = verdict === "accept" ? 1 : outcomes[at] & 1;
-        sum += weights[at] = verdict === "reject" ? 0 : cell + (checked[point] ? 0 : outcomes[at] >> 1);
+  function decide({ cells, areas }) {
+    const { verdictOf, added } = matchVerdicts(cells);
+    const points = [
+      ...data.points.map((at, row) => ({ at, row, cell: data.cells[row], given: verdictOf.get(row) })),
+      ...added.map((given) => ({ at: given.at, given })),
+    ];
+    for (const area of areas) {
+      if (!insideOf.has(area)) insideOf.set(area, data.points.map((at) => insidePolygons(at, area.polygons)));
+      const inside = insideOf.get(area);
+      for (const point of points) {
+        if (!(inside[point.row] ?? insidePolygons(point.at, area.polygons))) continue;
+        if (area.verdict === "confirmed") point.isConfirmed = true;
+        else point.marked = area.verdict;
       }
-      means[point] = sum / replicates;
+    }
+    for (const point of points) {
+      point.verdict = point.given?.verdict;
+      const isForcedIn = point.verdict === "accepted" || point.marked === "included";
+      point.counts = point.marked !== "excluded" && (isForcedIn || isUsuallyInside[point.row]);
+      point.isRegionKnown = isForcedIn || point.isConfirmed || point.marked === "excluded" || !data.hasFields;
+      Object.assign(point, weigh(point));
+    }
+    return points;
+  }
+
+  // A point's weight in each replicate. It is kept until a decision about the point changes.
+  function weigh({ row, verdict, counts, isConfirmed, isRegionKnown }) {
+    const state = `${verdict} ${counts} ${isConfirmed} ${isRegionKnown}`;
+    if (weighed[row]?.state === state) return weighed[row];
+    const stored = row === undefined ? new Uint8Array(replicates) : outcomesOf(row);
+    const weights = new Uint8Array(replicates);
+    let sum = 0;
+    for (let n = 0; n < replicates && verdict !== "rejected"; n++) {
+      const cells = (verdict === "accepted" ? 1 : stored[n] & 1) + (isConfirmed ? 0 : stored[n] >> 2);
+      if (isRegionKnown ? counts : stored[n] & 2) sum += weights[n] = cells;
+    }
+    const result = { state, weights, sum };
+    if (row !== undefined) weighed[row] = result;
+    return result;
+  }
+
+  // The centres of the fullest fields, the fullest first, among those that `isFree` allows.
+  function lattice(points, wanted, isFree = () => true) {
+    const steps = rules.latticeSteps;
+    const spacing = data.radius / steps;
+    const nodes = points.map(({ at }) => at.map((value) => Math.floor(value / spacing + 0.5) + steps));
+    const [width, height] = [0, 1].map((axis) => nodes.reduce((most, node) => Math.max(most, node[axis]), 0) + steps + 1);
+    const offsets = [];
+    for (let down = -steps; down <= steps; down++) for (let across = -steps; across <= steps; across++) {
+      if (Math.hypot(across, down) <= steps) offsets.push(down * width + across);
+    }
+    const sums = new Float64Array(width * height);
+    points.forEach(({ sum }, n) => {
+      const node = nodes[n][1] * width + nodes[n][0];
+      if (sum) for (const offset of offsets) sums[node + offset] += sum;
     });
+    // One number sorts by the sum, and then by the node.
+    const keys = sums.map((sum, node) => node - sum * sums.length).filter((key) => key < 0).sort();
+    const centres = [];
+    for (const key of keys) {
+      const node = ((key % sums.length) + sums.length) % sums.length;
+      const centre = [((node % width) - steps) * spacing, (Math.floor(node / width) - steps) * spacing];
+      if (isFree(centre) && centres.push(centre) === wanted) break;
+    }
+    return centres;
+  }
 
-    const added = state.added.filter(({ field }) => !state.isExcluded(field));
-    const total = ({ centre, size, members }, weight) =>
-      members.reduce((sum, point) => sum + weight(point), added.filter(({ at }) => within(at, centre, size)).length);
-    function totals(field) {
-      const sums = new Int32Array(replicates).fill(total(field, () => 0));
-      for (const point of field.members) {
-        for (let n = 0, at = point * replicates; n < replicates; n++) sums[n] += weights[at + n];
+  function totalsOf(members) {
+    const totals = new Int32Array(replicates);
+    for (const point of members) addWeights(totals, point, 1);
+    return totals;
+  }
+
+  function addWeights(totals, { weights, sum }, sign) {
+    if (sum) for (let n = 0; n < replicates; n++) totals[n] += sign * weights[n];
+  }
+
+  return function tally(decisions) {
+    const points = decide(decisions);
+    const near = makeIndex(points.map(({ at }) => at), radius);
+    const membersAt = (centre) => near(centre).map((row) => points[row]);
+    const peaks = Int32Array.from(data.ownCentres, (centre, n) => near(centre).reduce((sum, row) => sum + points[row].weights[n], 0));
+
+    // Neighbouring fields share most of their points, so only the difference is summed.
+    const nodes = lattice(points, rules.latticeFields).sort((a, b) => a[1] - b[1] || a[0] - b[0]);
+    const fields = [...data.fields, ...decisions.areas].map(({ centre }) => centre).filter(Boolean);
+    const totals = new Int32Array(replicates);
+    let [held, mostAccepted] = [new Set(), 0];
+    for (const centre of [...fields, ...nodes]) {
+      const members = new Set(membersAt(centre));
+      let accepted = 0;
+      for (const point of held) if (!members.has(point)) addWeights(totals, point, -1);
+      for (const point of members) {
+        if (!held.has(point)) addWeights(totals, point, 1);
+        if (point.verdict === "accepted" && point.counts) accepted += 1;
       }
-      return sums;
+      for (let n = 0; n < replicates; n++) if (totals[n] > peaks[n]) peaks[n] = totals[n];
+      [held, mostAccepted] = [members, Math.max(mostAccepted, accepted)];
     }
 
-    const peaks = new Int32Array(replicates);
-    ownPeaks.forEach((field, n) => { peaks[n] = total(field, (point) => weights[point * replicates + n]); });
-    const fullest = lattice.map((field) => [total(field, (point) => means[point]), field])
-      .sort((a, b) => b[0] - a[0]).slice(0, SUMMED_FIELDS).map(([, field]) => field);
-    for (const field of [...shown, ...fullest]) totals(field).forEach((sum, n) => { peaks[n] = Math.max(peaks[n], sum); });
-    const answer = summarise(peaks);
-
-    const sure = (point) => Number(verdicts[point] === "accept");
-    const possible = (point) => Number(point < data.candidates && verdicts[point] !== "reject");
-    const high = shown.some((field, n) => state.confirmed.has(n) && total(field, sure) >= data.diagnostic);
-    const low = !data.warned && answer.chance < 0.05
-      && shown.every((_, n) => state.confirmed.has(n) || state.isExcluded(n))
-      && covering.every((field) => total(field, possible) < data.diagnostic);
-    const empty = Object.keys(data.fragments).every((id) => state.excludedFragments.has(Number(id)))
-      || (!data.hasPeak && state.isExcluded(0));
+    const hasArea = (test) => decisions.areas.some(({ verdict }) => test(verdict));
+    const lacksRegion = data.hasFields && !data.hasPeak && !hasArea((verdict) => verdict === "included");
+    const isEmpty = lacksRegion || points.every(({ marked }) => marked === "excluded");
+    const maySettleLow = hasArea((verdict) => verdict !== "included") && data.hasPeak && !data.isWarned && !data.isPartial;
+    const answer = (!decisions.standing.length && data.ownTotals) || peaks;
     return {
-      ...answer, excluded, empty,
-      settled: data.hasPeak && !empty && (high ? "high" : low && "low"),
-      fields: shown.map((field) => summarise(totals(field))),
+      points, membersAt, mostAccepted,
+      totals: isEmpty ? null : answer,
+      fieldTotals: (centre) => totalsOf(membersAt(centre)),
+      fullestFree: (isFree) => lattice(points, 1, isFree)[0],
+      settled(threshold) {
+        if (isEmpty) return null;
+        if (mostAccepted >= threshold) return "high";
+        return maySettleLow && chanceOf(answer, threshold) < rules.settledChance ? "low" : null;
+      },
     };
   };
 }
 
-function summarise(totals) {
-  const sorted = totals.slice().sort();
+const chanceOf = (totals, threshold) => (totals.filter((total) => total >= threshold).length + 0.5) / (totals.length + 1);
+
+function estimateOf(totals) {
+  const sorted = Int32Array.from(totals).sort();
   const quantile = (percent) => sorted[Math.ceil((percent * sorted.length) / 100) - 1];
-  const reaching = sorted.filter((total) => total >= data.diagnostic).length;
-  return { count: quantile(50), interval: [quantile(5), quantile(95)], chance: (reaching + 0.5) / (sorted.length + 1) };
+  return { count: quantile(50), interval: `${quantile(5)} to ${quantile(95)}` };
 }

@@ -1,76 +1,133 @@
-// One field as an SVG in the image's own pixels, so pan and zoom are only its viewBox.
+// The slide, with pan and zoom as the SVG's viewBox. In the app, tiles sharpen it anywhere.
 
-function svgElement(parent, tag, attributes = {}) {
-  const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  return element;
-}
+const TILE = 512;
+const SCALE_BARS_UM = [5000, 2000, 1000, 500, 200, 100, 50, 20, 10, 5, 2, 1];
+const CELLS_WITHIN_RADII = 8; // A wider view shows the density instead of the cells.
+const CLICK_SLOP = 5; // Screen pixels that a press may move and still be a click.
 
-function makeViewer(parent, field, data, onClick) {
-  const figure = parent.appendChild(document.createElement("figure"));
-  const caption = figure.appendChild(document.createElement("figcaption"));
-  const svg = svgElement(figure, "svg");
-  const scale = Object.assign(figure.appendChild(document.createElement("div")), { className: "scale" });
-  const picture = ([x, y, width, height]) => svgElement(svg, "image", { x, y, width, height, preserveAspectRatio: "none" });
-  const tissue = picture(field.box);
-  tissue.setAttribute("href", field.image);
-  const layer = picture(field.layerBox);
-  const [cx, cy] = field.centre;
-  svgElement(svg, "circle", { class: "outside", cx, cy, r: 1.5 * data.radius, "stroke-width": data.radius });
-  const cells = svgElement(svg, "g");
-  const added = svgElement(svg, "g");
-  const cursor = svgElement(svg, "circle", { class: "cursor", r: 0 });
+function makeViewer(svg, scaleBar, data, { onClick, onLasso }) {
+  const { mpp } = data.blankReview;
+  const [backdrop, tiles, panes, density, layers, marks, gesture] = Array.from({ length: 7 }, () => svgElement(svg, "g"));
+  data.backdrops.forEach(({ image, box }, number) => drawImage(number ? density : backdrop, image, box));
+  const wholeBox = data.backdrops[0]?.box ?? [0, 0, ...data.size];
+  const tileImages = new Map();
+  let [box, scene, frame] = [wholeBox, null, 0];
 
-  let box;
-  function show(next = box) {
+  const screenPerPixel = () => Math.min(svg.clientWidth / box[2], svg.clientHeight / box[3]) || 1;
+  function visibleBox() {
+    const [width, height] = [svg.clientWidth, svg.clientHeight].map((side) => side / screenPerPixel());
+    return [box[0] + (box[2] - width) / 2, box[1] + (box[3] - height) / 2, width, height];
+  }
+
+  function show(next) {
     box = next;
     svg.setAttribute("viewBox", box.join(" "));
-    const screenPerMicron = Math.min(svg.clientWidth / box[2], svg.clientHeight / box[3]) / data.mpp;
-    const microns = [500, 200, 100, 50, 20, 10, 5, 2].find((length) => length * screenPerMicron <= 160) ?? 1;
-    scale.textContent = `${microns} µm`;
-    scale.style.width = `${microns * screenPerMicron}px`;
-  }
-  function position(event) {
-    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
-    return [x, y];
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(draw);
   }
 
+  function draw() {
+    if (!scene) return;
+    const visible = visibleBox();
+    const isClose = Math.min(visible[2], visible[3]) < CELLS_WITHIN_RADII * data.radius;
+    const microns = SCALE_BARS_UM.find((length) => (length / mpp) * screenPerPixel() <= 140) ?? 1;
+    scaleBar.textContent = `${microns} µm`;
+    scaleBar.style.width = `${(microns / mpp) * screenPerPixel()}px`;
+    density.style.display = isClose ? "none" : "";
+    marks.replaceChildren();
+    if (isClose) drawCells(marks, scene.points.filter(({ at }) => inBox(at, visible)), mpp);
+    drawRegions(marks, data, scene.areas);
+    drawFields(marks, data, scene.fields, scene.current, isClose ? 0 : 14 / screenPerPixel());
+    if (data.app?.hasSlide) drawTiles(visible);
+  }
+
+  function drawTiles([left, top, width, height]) {
+    const level = Math.max(Math.floor(Math.log2(1 / (screenPerPixel() * devicePixelRatio))), 0);
+    const side = TILE * 2 ** level;
+    const range = (start, length, size) => {
+      const [first, last] = [Math.max(start, 0), Math.min(start + length, size - 1)].map((at) => Math.floor(at / side));
+      return Array.from({ length: last - first + 1 }, (_, n) => first + n);
+    };
+    const wanted = new Set();
+    for (const row of range(top, height, data.size[1])) for (const column of range(left, width, data.size[0])) {
+      const address = `tile/${level}/${column}/${row}.jpg`;
+      wanted.add(address);
+      if (!tileImages.has(address)) tileImages.set(address, drawImage(tiles, address, [column * side, row * side, side, side]));
+    }
+    // The last few stay, so that nothing flickers while sharper ones load.
+    for (const [address, image] of [...tileImages].slice(0, -wanted.size - 16)) {
+      if (!wanted.has(address)) tileImages.delete(address) && image.remove();
+    }
+    for (const address of wanted) tiles.append(tileImages.get(address));
+  }
+
+  function zoom(factor, [x, y] = [box[0] + box[2] / 2, box[1] + box[3] / 2]) {
+    const limited = Math.min(Math.max(factor, 15 / mpp / box[2]), (2 * Math.max(...data.size, 2 * data.radius)) / box[2]);
+    show([x + (box[0] - x) * limited, y + (box[1] - y) * limited, box[2] * limited, box[3] * limited]);
+  }
+
+  function position({ clientX, clientY }) {
+    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(svg.getScreenCTM().inverse());
+    return [rounded(x), rounded(y)];
+  }
+
+  const fingers = new Map();
+  const onScreen = ({ clientX, clientY }) => [clientX, clientY];
   let press;
   svg.onpointerdown = (event) => {
     if (event.button) return;
-    press = { at: position(event), x: event.clientX, y: event.clientY, target: event.target };
     svg.setPointerCapture(event.pointerId);
+    fingers.set(event.pointerId, event);
+    const draws = ["included", "excluded"].includes(svg.dataset.tool);
+    press = fingers.size === 1 ? { at: position(event), start: onScreen(event), path: draws && [position(event)] } : null;
   };
   svg.onpointermove = (event) => {
-    if (!press || !(press.moved ||= Math.hypot(event.clientX - press.x, event.clientY - press.y) > 4)) return;
-    const [x, y] = position(event);
-    show([box[0] + press.at[0] - x, box[1] + press.at[1] - y, box[2], box[3]]);
+    const before = fingers.get(event.pointerId);
+    if (!before) return;
+    fingers.set(event.pointerId, event);
+    const other = [...fingers.values()].find(({ pointerId }) => pointerId !== event.pointerId);
+    if (other) return zoom(distance(onScreen(before), onScreen(other)) / (distance(onScreen(event), onScreen(other)) || 1), position(other));
+    if (!press || !(press.hasMoved ||= distance(onScreen(event), press.start) > CLICK_SLOP)) return;
+    const at = position(event);
+    if (!press.path) return show([box[0] + press.at[0] - at[0], box[1] + press.at[1] - at[1], box[2], box[3]]);
+    press.path.push(at);
+    gesture.replaceChildren();
+    svgElement(gesture, "polyline", { class: "lasso", points: press.path.join(" ") });
   };
-  svg.onpointerup = () => {
-    if (press && !press.moved) onClick(press.at, press.target);
+  svg.onpointerup = svg.onpointercancel = (event) => {
+    fingers.delete(event.pointerId);
+    gesture.replaceChildren();
+    if (press && event.type === "pointerup") {
+      if (!press.hasMoved) onClick(press.at);
+      else if (press.path?.length > 2) onLasso([[[...press.path, press.path[0]]]]);
+    }
     press = null;
   };
   svg.onwheel = (event) => {
     event.preventDefault();
-    const [x, y] = position(event);
-    const factor = Math.min(Math.max(Math.exp(event.deltaY / 400), 24 / box[2]), (2 * field.box[2]) / box[2]);
-    show([x + (box[0] - x) * factor, y + (box[1] - y) * factor, box[2] * factor, box[3] * factor]);
+    zoom(Math.exp(event.deltaY / (event.ctrlKey ? 100 : 400)), position(event)); // A touchpad's pinch comes with Ctrl.
   };
-  show(field.box);
-  new ResizeObserver(() => show()).observe(figure);
+  new ResizeObserver(draw).observe(svg.parentNode);
 
   return {
-    figure, caption, cells, added,
-    fit: () => show(field.box),
-    setLayer(name) {
-      layer.setAttribute("href", field.layers[name] ?? "");
-      layer.style.display = name ? "" : "none";
-      tissue.style.opacity = name ? 0.45 : 1;
+    show, zoom,
+    showWhole: () => show(wholeBox),
+    addPane: ({ image, box: covered }) => drawImage(panes, image, covered),
+    update(next) {
+      scene = next;
+      draw();
     },
-    point(at, zoom) {
-      const side = 110 / data.mpp;
-      for (const [name, value] of Object.entries({ cx: at?.[0] ?? 0, cy: at?.[1] ?? 0, r: at ? 11 / data.mpp : 0 })) cursor.setAttribute(name, value);
-      if (at && zoom) show([at[0] - side / 2, at[1] - side / 2, side, side]);
+    setLayer(name, shownPanes) {
+      layers.replaceChildren();
+      for (const pane of shownPanes.filter(({ layers: own }) => own[name])) {
+        const [x, y, width, height] = pane.layerBox;
+        svgElement(layers, "rect", { x, y, width, height, fill: "#20232c", opacity: 0.6 });
+        drawImage(layers, pane.layers[name], pane.layerBox);
+      }
+    },
+    pointAt(at) {
+      gesture.replaceChildren();
+      if (at) svgElement(gesture, "circle", { class: "pointer", cx: at[0], cy: at[1], r: 14 / mpp });
     },
   };
 }

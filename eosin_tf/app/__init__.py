@@ -1,0 +1,1 @@
+"""The review app: the index and the review page, served on this machine only."""

@@ -1,0 +1,85 @@
+"""From the tissue network's draws to the epithelium, and to which cells lie in it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from eosin_tf.counting.simulation import by_replicate, circumstances
+from eosin_tf.detection.epithelium import PLACE, TissueKinds
+from eosin_tf.detection.tissue import SPOT, Tissue
+from eosin_tf.predictive.logistic import expit
+
+_SPOTS = PLACE // SPOT  # Along one place.
+_NO_TISSUE = -10.0
+_GAP_PLACES = 3  # Narrower gaps, such as a cluster of eosinophils, belong to what is around them.
+_LARGEST_HOLE_MM2 = 0.02  # An abscess of 160 µm.
+_SMALLEST_PIECE_MM2 = 0.02
+_SMALLEST_PIECE_SHARE = 0.3  # Of its fragment, for fragments and pictures that are tiny themselves.
+_LEANING = 1.0  # The logit that a filled hole gets at least, and less that of a dropped speck.
+
+
+@dataclass(frozen=True)
+class Epithelium:
+    """Squamous epithelium.
+
+    Attributes:
+        logits: `[place, draw]`, for the places of `kinds`, with holes filled and specks dropped.
+        extent: Boolean, by spot: where it is more likely than not, with its gaps and a rim.
+        mask: The tissue within that.
+    """
+
+    kinds: TissueKinds
+    logits: np.ndarray
+    extent: np.ndarray
+    mask: np.ndarray
+
+    def probability(self, points: np.ndarray) -> np.ndarray:
+        """`[point]`, for points in the scanned pixels."""
+        return np.asarray(expit(self._logits_at(points)).mean(1))
+
+    def replicates(self, points: np.ndarray) -> np.ndarray:
+        """`[point, replicate]`, boolean.
+
+        One offset moves the whole border, so a doubtful area counts or not with all its cells.
+        """
+        return np.asarray(by_replicate(self._logits_at(points)) > circumstances().tissue_offset)
+
+    def _logits_at(self, points: np.ndarray) -> np.ndarray:
+        rows = self.kinds.index[self.kinds.places(points)]
+        logits = np.full((len(points), self.logits.shape[1]), _NO_TISSUE, np.float32)
+        logits[rows >= 0] = self.logits[rows[rows >= 0]]
+        return logits
+
+
+def find_epithelium(kinds: TissueKinds, tissue: Tissue) -> Epithelium:
+    draws = kinds.squamous
+    mean = draws.mean(1)
+    has_tissue = kinds.index >= 0
+    place_mm2 = tissue.spot_mm2 * _SPOTS**2
+    raw = np.where(has_tissue, kinds.as_map(mean), _NO_TISSUE).astype(np.float32)
+    level = cv2.morphologyEx(raw, cv2.MORPH_CLOSE, np.ones((_GAP_PLACES,) * 2, np.uint8))
+
+    is_hole = _piece_sizes(level <= 0) * place_mm2 < _LARGEST_HOLE_MM2
+    is_hole &= _piece_sizes(level <= 0) < _SMALLEST_PIECE_SHARE * level.size
+    level[is_hole] = np.maximum(level[is_hole], _LEANING)
+    fragment_places = _piece_sizes(has_tissue)
+    smallest = np.minimum(_SMALLEST_PIECE_MM2 / place_mm2, _SMALLEST_PIECE_SHARE * fragment_places)
+    is_speck = _piece_sizes((level > 0) & has_tissue) < smallest
+    level[is_speck] = np.minimum(level[is_speck], -_LEANING)
+
+    adjusted = np.empty_like(mean)
+    adjusted[kinds.index[has_tissue]] = level[has_tissue]
+    rows, columns = tissue.mask.shape
+    inside = (level > 0).repeat(_SPOTS, 0).repeat(_SPOTS, 1)[:rows, :columns]
+    return Epithelium(
+        kinds, draws + (adjusted - mean)[:, None], inside & tissue.searched, inside & tissue.mask
+    )
+
+
+def _piece_sizes(mask: np.ndarray) -> np.ndarray:
+    """For each element of the mask, the size of its connected piece; infinite outside it."""
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    sizes = statistics[:, cv2.CC_STAT_AREA].astype(np.float32)
+    sizes[0] = np.inf
+    return np.asarray(sizes[np.asarray(labels)])

@@ -1,0 +1,80 @@
+"""What the colour of an overview's spot says: stain, pen, shadow or glass."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from eosin_tf.images.pictures import not_brightfield
+
+_USUAL_GLASS = 245.0
+_LEAST_PINK = 0.018  # How much more red than green, relative to glass, makes a stain.
+_LEAST_GLASS_SHARE = 0.02
+_ROWS_AT_ONCE = 128  # Keeps the intermediate arrays in the processor's cache.
+
+
+@dataclass(frozen=True)
+class SpotClasses:
+    """Boolean `[rows, columns]`. Shadows, bubbles and dust have no tint: they are `darkened`."""
+
+    stained: np.ndarray
+    ink: np.ndarray
+    darkened: np.ndarray
+    clear: np.ndarray
+
+
+def check_brightfield(path: Path, sample: np.ndarray) -> None:
+    """Refuse other kinds of image that were saved as RGB. `sample` is `[spot, 3]`."""
+    red, green, blue = sample.T
+    brightest = np.maximum(np.maximum(red, green), blue)
+    is_lit = brightest > 8  # Pure black may be unscanned.
+    if not is_lit.any():
+        return
+    darkest = np.minimum(np.minimum(red, green), blue)[is_lit]
+    low, median, high, top = np.percentile(darkest, [5, 50, 95, 99])
+    if median < 25 and top < 110:
+        raise not_brightfield(path, "fluorescence or dark-field")
+    if (brightest[is_lit] - darkest).max() <= 1 and high - low > 15:
+        raise not_brightfield(path, "greyscale")
+
+
+def glass_colour(sample: np.ndarray) -> np.ndarray:
+    """The colour of the light, from the brightest spots, however dim or yellow it is."""
+    spots = sample[sample.sum(1) < 3 * 255].astype(np.float32)  # Pure white may be unscanned.
+    if len(spots) < _LEAST_GLASS_SHARE * len(sample) or not spots.any():
+        return np.full(3, _USUAL_GLASS, np.float32)
+    green = spots[:, 1]
+    bright = spots[green >= 0.94 * np.percentile(green, 100 * (1 - _LEAST_GLASS_SHARE))]
+    colour = np.maximum(np.median(bright, axis=0), 1)
+    red, green, blue = colour
+    # Any lamp's green lies between its red and its blue. Both dyes take green away.
+    is_tissue = green < (red + blue) / 2 - 3 or np.ptp(colour) > 0.45 * colour.max()
+    if is_tissue:
+        return np.full(3, min(1.1 * colour.max(), _USUAL_GLASS), np.float32)
+    return np.asarray(colour, np.float32)
+
+
+def classify_spots(overview: np.ndarray, glass: np.ndarray) -> SpotClasses:
+    classes = np.empty((4, *overview.shape[:2]), bool)
+    for top in range(0, len(overview), _ROWS_AT_ONCE):
+        rows = slice(top, top + _ROWS_AT_ONCE)
+        red, green, blue = (overview[rows, :, channel] / glass[channel] for channel in range(3))
+        classes[:, rows] = _classify(red, green, blue)
+    return SpotClasses(*classes)
+
+
+def _classify(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each channel is relative to glass."""
+    high = np.maximum(np.maximum(red, green), blue)
+    low = np.minimum(np.minimum(red, green), blue)
+    tint = high - low
+    # Pink is what H&E looks like, so far less of it is needed than of any other tint.
+    is_pink = (red - green > _LEAST_PINK) & (blue - green > -0.01) & (tint > 0.1 * (1 - low))
+    stained = is_pink | (tint > 0.07 + 0.1 * (1 - high))
+    cyan_ink = (red < 0.75 * high) & (red < 0.95 * green)
+    green_ink = green > 1.25 * red
+    blue_ink = (red < 0.4 * blue) & (blue > 0.5)
+    red_ink = (green < 0.35 * red) & (blue < 1.15 * green + 0.02) & (red > 0.6)
+    ink = stained & (cyan_ink | green_ink | blue_ink | red_ink)
+    darkened = ~stained & (high < 0.75) & (high > 0.03)
+    return stained, ink, darkened, ~stained & (low > 0.9)

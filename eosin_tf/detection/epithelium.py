@@ -1,0 +1,83 @@
+"""What kind of tissue lies where: squamous epithelium, or something that cannot be counted in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.tiles import BLOCK, Tile, over_tiles
+from eosin_tf.detection.tissue import SPOT, Tissue
+from eosin_tf.images.grid import Box
+from eosin_tf.images.view import View
+from eosin_tf.limits import KEPT_DRAWS
+from eosin_tf.network.presets import TISSUE_SHRINK
+from eosin_tf.predictive.logistic import expit
+from eosin_tf.predictive.runner import Runner, draw_masks, pad_to_stride, run_trunk
+
+PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
+_STEP = PLACE // TISSUE_SHRINK
+_HALO = 80  # Less than the network's full reach, to save time.
+_TILE = 6 * BLOCK  # Therefore fixed, so that the user's tile size changes nothing.
+
+
+@dataclass(frozen=True)
+class TissueKinds:
+    """The tissue network's answers at the places that have tissue.
+
+    Attributes:
+        index: `[rows, columns]` of places: the row in the arrays below, or -1.
+        squamous: `[place, draw]`: logits of squamous epithelium.
+        too_large: `[place]`: the probability that everything looks twice its size.
+        too_small: The same for half its size.
+        foreign: The probability that it is no H&E section of tissue.
+    """
+
+    index: np.ndarray
+    squamous: np.ndarray
+    too_large: np.ndarray
+    too_small: np.ndarray
+    foreign: np.ndarray
+
+    def as_map(self, values: np.ndarray) -> np.ndarray:
+        """`[rows, columns]` of places, from one value for each; 0 where there is no tissue."""
+        return np.asarray(np.append(values, 0)[self.index])
+
+    def places(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and columns for points in the scanned pixels."""
+        last = np.array(self.index.shape[::-1]) - 1
+        columns, rows = np.clip(points // PLACE, 0, last).astype(int).T
+        return rows, columns
+
+
+def classify_tissue(
+    scanned: View, tissue: Tissue, runner: Runner, sampling: Sampling
+) -> TissueKinds:
+    view = scanned.coarser(TISSUE_SHRINK)
+    masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
+    has_tissue = tissue.searched_grid(PLACE)
+    outputs = runner.architecture.outputs
+
+    def classify(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        features = run_trunk(runner, pad_to_stride(tile.pixels, runner.architecture))["features"]
+        core = tile.core.scaled(1 / _STEP)
+        rows, columns = np.nonzero(has_tissue[core.slices])
+        rows, columns = rows + core.top, columns + core.left
+        chosen = features[0, rows - tile.box.top // _STEP, columns - tile.box.left // _STEP]
+        logits = np.empty((len(outputs), len(rows), len(masks)), np.float32)
+        for draw, kept in enumerate(masks if len(rows) else []):
+            drawn = runner.run("draw", features=chosen[None, None], kept=kept)
+            logits[..., draw] = drawn["logits"][0, 0].T
+        return rows, columns, logits
+
+    def wanted(box: Box) -> bool:
+        return not view.source.is_slide or tissue.touches(box.scaled(TISSUE_SHRINK))
+
+    index = np.full(has_tissue.shape, -1, np.int32)
+    parts = [np.empty((len(outputs), 0, len(masks)), np.float32)]
+    count = 0
+    for rows, columns, logits in over_tiles(view, classify, _TILE, _HALO, wanted):
+        index[rows, columns] = np.arange(count, count + len(rows))
+        count += len(rows)
+        parts.append(logits)
+    squamous, *faults = np.concatenate(parts, axis=1)
+    return TissueKinds(index, squamous, *(expit(logits).mean(1) for logits in faults))

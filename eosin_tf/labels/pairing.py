@@ -1,0 +1,87 @@
+"""Which labels in a folder belong to which image."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from eosin_tf.errors import UserError
+from eosin_tf.images import files
+from eosin_tf.labels.decisions import is_review_file
+from eosin_tf.labels.metadata import Row, find_metadata, read_metadata
+from eosin_tf.origins import read_origin, result_folders
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`labels` is one file, or several reviews of the image, which are merged."""
+
+    name: str
+    image: Path
+    labels: tuple[Path, ...]
+    row: Row
+
+
+def find_pairs(folder: Path, problems: list[str]) -> list[Pair]:
+    """Each image with its labels. What does not pair up is added to `problems`."""
+    if not folder.is_dir():
+        raise UserError(f"{folder}: is a file. Name the folder that holds images and labels.")
+    images, masks = files.images_and_masks(folder)
+    if not images and result_folders(folder):
+        return list(_reviewed_results(folder, problems))
+    if not images:
+        raise UserError(f"{folder}: holds no images. Put them in images/, and masks in masks/.")
+    namesakes = defaultdict(list)
+    for image in images:
+        namesakes[files.name_key(files.stem(image))].append(image)
+    labels_of = defaultdict(list)
+    for path in [*masks, *files.files_under(folder, files.ANNOTATION_SUFFIXES)]:
+        named = next(
+            (namesakes[key] for key in files.annotation_keys(path) if key in namesakes), []
+        )
+        owners = files.best_matches(path, named)
+        may_be_something_else = (
+            path.suffix.lower() in (".json", ".xml") and path.parent.name not in files.LABEL_FOLDERS
+        )
+        if len(owners) == 1:
+            labels_of[owners[0]].append(path)
+        elif owners:
+            problems.append(f"{owners[1]}: has the same name as {owners[0]}. Rename one.")
+        elif not may_be_something_else:
+            problems.append(f"{path}: no image has this name. Add the image or remove the file.")
+
+    paths = {image: files.printable(image.relative_to(folder).as_posix()) for image in images}
+    table = find_metadata(folder)
+    rows = read_metadata(table, paths.values()) if table else {}
+    has_groups = any(row.get("group") for row in rows.values())
+    pairs = []
+    for image, relative in paths.items():
+        labels, row = labels_of[image], rows.get(relative, {})
+        if not labels:
+            problems.append(f"{image}: has no mask or annotations. Add them or remove the image.")
+        elif len(labels) > 1 and not all(map(is_review_file, labels)):
+            problems.append(f"{image}: has labels in {' and '.join(map(str, labels))}. Keep one.")
+        elif has_groups and not row.get("group"):
+            problems.append(f"{image}: has no group in {table}. Add one, spelling the name alike.")
+        else:
+            is_unique = len(namesakes[files.name_key(files.stem(image))]) == 1
+            name = files.printable(files.stem(image)) if is_unique else relative
+            pairs.append(Pair(name, image, tuple(labels), row))
+    return pairs
+
+
+def _reviewed_results(out: Path, problems: list[str]) -> Iterator[Pair]:
+    """The reviews in the results of `predict`, each with the slide that it was made from."""
+    reviewed = {
+        folder: tuple(filter(is_review_file, sorted(folder.iterdir())))
+        for folder in result_folders(out)
+    }
+    if not any(reviewed.values()):
+        raise UserError(f"{out}: none of its results has a review. Run eosin review on it first.")
+    for folder, reviews in reviewed.items():
+        origin = read_origin(folder)
+        if reviews and origin and origin.image and Path(origin.image).exists():
+            group = origin.metadata.get("group") or origin.metadata.get("patient", "")
+            yield Pair(origin.path, Path(origin.image), reviews, origin.metadata | {"group": group})
+        elif reviews:
+            problems.append(f"{folder}: its slide cannot be found. Run predict on the slide again.")

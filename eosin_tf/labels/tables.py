@@ -1,0 +1,109 @@
+"""CSV files as spreadsheets save them, and as they may safely open them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from eosin_tf.errors import UserError, reading
+from eosin_tf.images.files import name_key
+from eosin_tf.storage import write_text
+
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 20
+_FORMULA_START = r"(^|[;\t\r\n])"  # Whichever separator a spreadsheet splits on.
+
+
+@dataclass(frozen=True)
+class Line:
+    """`values` are by column key; see `column_key`."""
+
+    number: int
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`titles` has each column's heading as it was typed, by its key."""
+
+    path: Path
+    titles: dict[str, str]
+    lines: list[Line]
+
+    def place(self, line: Line) -> str:
+        return f"{self.path}, line {line.number}"
+
+
+def column_key(title: str) -> str:
+    """In lower case, with `_` for spaces."""
+    return "_".join(name_key(title).split())
+
+
+def read_table(path: Path, needed: str) -> Table:
+    """The header is the widest of the first rows that has the `needed` column."""
+    with reading(path, "CSV", 'Save it as "CSV UTF-8".'):
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError("it is not UTF-8 text") from None
+        readings = [
+            list(csv.reader(io.StringIO(text), delimiter=d, skipinitialspace=True))
+            for d in _DELIMITERS
+        ]
+    headers = [
+        (sum(map(bool, cells)), start, rows)
+        for rows in readings
+        for start, cells in enumerate(rows[:_MOST_TITLE_ROWS])
+        if needed in map(column_key, cells)
+    ]
+    if not headers:
+        raise UserError(f"{path}: has no column '{needed}'. Add it to the header.")
+    _, start, rows = max(headers, key=lambda header: header[0])
+    columns = [column_key(_unescape(title)) for title in rows[start]]
+    for column in filter(None, columns):
+        if columns.count(column) > 1:
+            raise UserError(f"{path}: has the column '{column}' twice. Keep one.")
+    lines = []
+    for number, cells in enumerate(rows[start + 1 :], start + 2):
+        values = [_unescape(cell.strip()) for cell in cells]
+        if any(values[len(columns) :]):
+            raise UserError(
+                f"{path}, line {number}: has more values than columns. Quote its commas."
+            )
+        is_repeated_header = list(map(column_key, values)) == columns
+        if any(values) and not is_repeated_header:
+            by_column = dict(zip(columns, values, strict=False))
+            lines.append(
+                Line(number, {column: by_column.get(column, "") for column in columns if column})
+            )
+    titles = {
+        column: _unescape(title.strip())
+        for column, title in zip(columns, rows[start], strict=True)
+        if column
+    }
+    return Table(path, titles, lines)
+
+
+def table_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_escape, columns))
+    writer.writerows([_escape(row.get(column)) for column in columns] for row in rows)
+    return "\ufeff" + text.getvalue()  # The mark makes Excel read UTF-8.
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    write_text(path, table_text(columns, rows))
+
+
+def _escape(value: object) -> object:
+    """Keep a spreadsheet from running text as a formula. A negative number is none."""
+    if not isinstance(value, str) or re.fullmatch(r"-[\d.,]+", value):
+        return value
+    return re.sub(_FORMULA_START + r"(?=\s*[=+\-@])", r"\1'", value)
+
+
+def _unescape(value: str) -> str:
+    return re.sub(_FORMULA_START + r"'(?=\s*[=+\-@])", r"\1", value)

@@ -1,0 +1,90 @@
+"""What defines a network. A model stores this for each of its own."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+SITE = 2  # A site is a square of SITE × SITE pixels: the grid on which cells are scored.
+CROP = 40  # The side of a second look, in pixels: 20 µm.
+LIGHT_BLOCK = 16  # Light and stain are measured over 3 × 3 such squares of pixels.
+_LIGHT_REACH = 40
+_UNET_CONVOLUTIONS = {"plain": 2, "residual": 2, "recurrent": 4}  # In each block.
+
+Block = Literal["plain", "residual", "recurrent", "strided", "crop", "tissue"]
+Stage = Literal["input", "stem", "encoder", "decoder", "head"]
+STAGES: tuple[Stage, ...] = ("input", "stem", "encoder", "decoder", "head")
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Everything that the builder needs. A field that format 1 lacks defaults to its behaviour.
+
+    Attributes:
+        widths: Channels at each level, finest first.
+        block: The backbone. `plain`, `residual` and `recurrent` are UNets at full resolution,
+            and `strided` one on sites. `crop` classifies one candidate, and `tissue` each place.
+        dropout: The share of channels that one draw drops.
+        attention: Whether skip connections pass attention gates.
+        head_width: Channels of a hidden layer in the head, if it has one.
+        normalised: Whether it sees normalised density, in which light and stain cancel, or RGB.
+        dropout_from: The stage from which every convolution has dropout before it. The earlier
+            stages run once for all draws. By default the head of `strided`, else the encoder.
+    """
+
+    widths: tuple[int, ...]
+    block: Block = "plain"
+    dropout: float = 0.05
+    attention: bool = False
+    head_width: int = 0
+    normalised: bool = False
+    dropout_from: Stage | None = None
+
+    def __post_init__(self) -> None:
+        if self.dropout_from in ("input", "stem"):
+            raise ValueError("dropout cannot start before the encoder")
+
+    @property
+    def shared_stages(self) -> tuple[Stage, ...]:
+        usual = "head" if self.block == "strided" else "encoder"
+        return STAGES[: STAGES.index(self.dropout_from or usual)]
+
+    @property
+    def sampled_stages(self) -> tuple[Stage, ...]:
+        return STAGES[len(self.shared_stages) :]
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The meaning of each channel of the logits."""
+        if self.block == "crop":
+            return ("eosinophil",)
+        if self.block == "tissue":
+            return ("squamous", "too_large", "too_small", "foreign")
+        if self.block == "strided":
+            return ("foreground",) * SITE**2 + ("centre",)
+        return ("foreground",)
+
+    @property
+    def has_centres(self) -> bool:
+        return "centre" in self.outputs
+
+    @property
+    def samples_by_site(self) -> bool:
+        """Whether the draws see one site at a time, so that plain background can be left out."""
+        return self.has_centres and self.sampled_stages == ("head",)
+
+    @property
+    def stride(self) -> int:
+        """Shifting the input by a multiple of this many pixels shifts the output alike."""
+        first_step = 1 if self.block in _UNET_CONVOLUTIONS else SITE
+        coarsest = int(first_step * 2 ** (len(self.widths) - 1))
+        return max(coarsest, LIGHT_BLOCK) if self.normalised else coarsest
+
+    @property
+    def reach(self) -> int:
+        """From how many pixels away an input can affect an output, at most. A test measures it."""
+        coarsest = int(2 ** (len(self.widths) - 1))
+        if self.block in _UNET_CONVOLUTIONS:
+            return (3 * _UNET_CONVOLUTIONS[self.block] + 1) * coarsest
+        return 6 * SITE * coarsest + (_LIGHT_REACH if self.normalised else 0)
+
+    def scaled(self, factor: float) -> "Architecture":
+        return replace(self, widths=tuple(max(int(w * factor), 2) for w in self.widths))

@@ -1,0 +1,71 @@
+"""The Keras functional model of an architecture."""
+
+from functools import partial
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from eosin_tf.network.architecture import CROP, SITE, Architecture
+from eosin_tf.network.layers import MonteCarloDropout, PadToStride, ToPixels
+from eosin_tf.network.topology import Conv, Operations, run_stages
+
+_RARE_LOGIT = -4.5  # Cells are rare among pixels: starting at even odds wastes the first steps.
+
+
+def build_network(architecture: Architecture, size: int | None = None) -> keras.Model:
+    """Build the network. Each call of it is one Monte Carlo draw.
+
+    Args:
+        architecture: See `eosin_tf.network.presets`.
+        size: A fixed input side, for a summary with shapes. By default any size goes.
+
+    Returns:
+        A model from `[batch, height, width, 3]`, RGB in 0 to 255, to a dict of logits. A UNet
+        gives `foreground` for each pixel and may give `centre` for each site. A classifier gives
+        `classes`, `[batch, rows, columns, output]`.
+
+    Example:
+        >>> unet = build_network(PRESETS["paper"].segmenter.architecture)
+        >>> logits = unet(images)["foreground"]
+    """
+    is_unet = "foreground" in architecture.outputs
+    dropouts: dict[str, layers.Layer] = {}
+    convolutions: dict[str, layers.Layer] = {}
+
+    def conv(sampled: bool, unit: Conv, x: tf.Tensor) -> tf.Tensor:
+        if unit.owner not in convolutions:
+            bias = _RARE_LOGIT if is_unet and not unit.norm else 0
+            dropouts[unit.name] = MonteCarloDropout(
+                architecture.dropout, name=f"{unit.name}_dropout"
+            )
+            convolutions[unit.name] = layers.Conv2D(
+                unit.width,
+                unit.kernel,
+                unit.stride,
+                unit.padding,
+                bias_initializer=keras.initializers.Constant(bias),
+                name=unit.name,
+            )
+        if sampled:
+            x = dropouts[unit.owner](x)
+        x = convolutions[unit.owner](x)
+        if unit.norm:
+            x = layers.BatchNormalization(momentum=0.95, name=f"{unit.name}_norm")(x)
+        return layers.ReLU(name=f"{unit.name}_relu")(x) if unit.relu else x
+
+    if architecture.block == "crop":
+        image = padded = keras.Input((CROP, CROP, 3), name="image")
+    else:
+        image = keras.Input((size, size, 3), name="image")
+        padded = PadToStride(architecture.stride)(image)
+    shared, sampled = Operations(partial(conv, False)), Operations(partial(conv, True))
+    features = run_stages(architecture, architecture.shared_stages, shared, [padded])
+    (logits,) = run_stages(architecture, architecture.sampled_stages, sampled, features)
+    if not is_unet:
+        return keras.Model(image, {"classes": logits}, name=f"dropout_{architecture.block}")
+    side = SITE if architecture.has_centres else 1
+    outputs = {"foreground": ToPixels(side, name="foreground")([logits[..., : side**2], image])}
+    if architecture.has_centres:
+        outputs["centre"] = logits[..., -1]
+    return keras.Model(image, outputs, name="dropout_unet")

@@ -1,0 +1,121 @@
+"""The graph code of Monte Carlo inference. The SavedModel and both runtimes are made from it."""
+
+import keras
+import tensorflow as tf
+
+from eosin_tf.network.architecture import SITE, Architecture
+from eosin_tf.network.density import CHANNELS
+from eosin_tf.network.dropout import kept_channels
+from eosin_tf.network.folding import FoldedNetwork
+from eosin_tf.network.layers import PadToStride, ToPixels
+from eosin_tf.predictive.distribution import draw_terms, entropy, mix, uncertainties
+from eosin_tf.predictive.runner import DOUBT_LOGITS, MAP_NAMES
+
+Tensors = dict[str, tf.Tensor]
+_SCORE_WINDOW = 3 * SITE  # Without a centre output, a cell's score is its mean probability here.
+
+
+class Graphs:
+    """The steps of inference with a snapshot of a network's weights.
+
+    `predictive.runner.Runner` gives the shapes of the steps that counting calls by name.
+    """
+
+    def __init__(
+        self, architecture: Architecture, network: keras.Model, for_conversion: bool = False
+    ) -> None:
+        self.architecture = architecture
+        self.folded = FoldedNetwork(architecture, network, for_conversion)
+        self._side = network.input_shape[1]
+
+    def specs(self, step: str) -> dict[str, tf.TensorSpec]:
+        """The inputs of a step."""
+        side, normalised = self._side, self.architecture.normalised
+        image = tf.TensorSpec([None, side, side, 3], tf.uint8)
+        sites = side and side // SITE
+        prepared = tf.TensorSpec([None, sites, sites, CHANNELS] if normalised else image.shape)
+        if step == "prepare":
+            return {"image": image}
+        if step == "trunk":
+            return {"prepared": prepared}
+        if step == "sample_everywhere":
+            return {"image": image, "kept": tf.TensorSpec([None, self.folded.mask_width])}
+        if step == "finish":
+            return dict.fromkeys(("probability", "aleatoric"), tf.TensorSpec([None, SITE**2]))
+        trunk = tf.function(self.trunk, autograph=False).get_concrete_function(prepared)
+        features = tf.TensorSpec(trunk.structured_outputs["features"].shape)
+        return {"features": features, "kept": tf.TensorSpec([self.folded.mask_width])}
+
+    def prepare(self, image: tf.Tensor) -> Tensors:
+        return {"prepared": self.folded.prepare(image)}
+
+    def trunk(self, prepared: tf.Tensor) -> Tensors:
+        (features,) = self.folded.shared(prepared)
+        if not self.architecture.samples_by_site:
+            return {"features": features}
+        return {"features": features, "steady": self.folded.logits([features], None)}
+
+    def draw(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:
+        logits = self.folded.logits([features], kept)
+        if not self.architecture.samples_by_site:
+            return {"logits": logits}
+        probability, draw_entropy = draw_terms(logits)
+        return {"probability": probability, "entropy": draw_entropy}
+
+    def finish(self, probability: tf.Tensor, aleatoric: tf.Tensor) -> Tensors:
+        total, aleatoric = uncertainties(probability, aleatoric)
+        return {"entropy": total, "aleatoric": aleatoric}
+
+    def sample_everywhere(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
+        """Whole draws: maps for each output position, and scores for each site."""
+        features = self.folded.shared(self.folded.prepare(image))
+
+        def draw(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            logits = self.folded.logits(features, kept[index])
+            if self.architecture.has_centres:
+                return logits[..., :-1], tf.sigmoid(logits[..., -1])
+            return logits, tf.nn.avg_pool2d(tf.sigmoid(logits), _SCORE_WINDOW, SITE, "SAME")[..., 0]
+
+        return dict(mix(draw, tf.shape(kept)[0])._asdict())
+
+    def maps(self, image: tf.Tensor, draws: tf.Tensor, seed: tf.Tensor) -> Tensors:
+        """From a uint8 batch of any size to `MAP_NAMES`, each `[batch, height, width]`."""
+        architecture = self.architecture
+        numbers = tf.range(tf.cast(draws, tf.int64))[:, None]
+        width, rate = self.folded.mask_width, architecture.dropout
+        kept = tf.cast(kept_channels(tf.cast(seed, tf.int64), numbers, width, rate), tf.float32)
+        padded = PadToStride(architecture.stride, autocast=False)(image)
+        if architecture.samples_by_site:
+            sampled = self._sample_doubtful(padded, kept)
+        else:
+            sampled = self.sample_everywhere(padded, kept)
+        side = SITE if architecture.has_centres else 1
+        shape = [None, None, None, side**2]
+        to_pixels = ToPixels(side, autocast=False)
+        return {
+            name: to_pixels([tf.ensure_shape(sampled[name], shape), image]) for name in MAP_NAMES
+        }
+
+    def _sample_doubtful(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
+        """The head sees one site at a time, so it is sampled only where that matters."""
+        trunk = self.trunk(self.folded.prepare(image))
+        features = tf.reshape(trunk["features"], [-1, trunk["features"].shape[-1]])
+        steady = tf.reshape(trunk["steady"], [-1, len(DOUBT_LOGITS)])
+        doubtful = tf.where(tf.reduce_any(steady > DOUBT_LOGITS, 1))
+        # A spare site is added and dropped again, because a convolution refuses an empty input.
+        chosen = tf.gather(features, tf.pad(doubtful[:, 0], [[0, 1]]))[None, None]
+
+        def draw(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return self.folded.logits([chosen], kept[index])[0, 0, :-1, :-1], tf.zeros([])
+
+        sampled = mix(draw, tf.shape(kept)[0])._asdict()
+        probability = tf.sigmoid(steady[:, :-1])
+        steady_entropy = entropy(probability)
+        background = dict(
+            zip(MAP_NAMES, (probability, steady_entropy, steady_entropy), strict=True)
+        )
+        shape = tf.concat([tf.shape(trunk["steady"])[:3], [SITE**2]], 0)
+        return {
+            name: tf.reshape(tf.tensor_scatter_nd_update(values, doubtful, sampled[name]), shape)
+            for name, values in background.items()
+        }

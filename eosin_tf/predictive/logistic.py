@@ -1,0 +1,13 @@
+"""The logistic function and its inverse. Importing SciPy's would double the time to start."""
+
+import numpy as np
+
+
+def expit(logits: np.ndarray) -> np.ndarray:
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))
+
+
+def logit(probability: np.ndarray, margin: float = 1e-4) -> np.ndarray:
+    """Of the probability kept `margin` away from 0 and 1."""
+    kept = np.clip(probability, margin, 1 - margin)
+    return np.asarray(np.log(kept / (1 - kept)))

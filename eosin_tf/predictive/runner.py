@@ -1,0 +1,57 @@
+"""What counting needs of a network, whichever runtime runs it."""
+
+from functools import lru_cache
+from typing import Protocol
+
+import numpy as np
+
+from eosin_tf.network.architecture import SITE, Architecture
+from eosin_tf.network.dropout import kept_channels
+
+Arrays = dict[str, np.ndarray]
+MAP_NAMES = ("mean_probability", "entropy", "aleatoric")
+# A site whose logits without dropout all lie below these is background in every likely draw.
+# The centre logit needs less margin: it matters only from the least score of a candidate.
+DOUBT_LOGITS = [-6.0] * SITE**2 + [-4.0]
+
+
+class Runner(Protocol):
+    """Runs the steps of `predictive.graphs.Graphs` by name, from any thread.
+
+    | Step | Inputs | Outputs |
+    |---|---|---|
+    | `prepare` | `image`: uint8 `[batch, height, width, 3]`, padded to the stride | `prepared` |
+    | `trunk` | `prepared` | `features`; for a UNet also `steady`, its logits without dropout |
+    | `draw` | `features`; `kept`: one mask | `logits`; for a UNet `probability` and `entropy` |
+    | `finish` | The means of those two, `[site, 4]` | `entropy` and `aleatoric` |
+    | `sample_everywhere` | `image`; `kept`: all masks | The fields of a `Mixture` |
+    """
+
+    architecture: Architecture
+    mask_width: int
+
+    def run(self, step: str, **inputs: np.ndarray) -> Arrays: ...
+
+
+def run_trunk(runner: Runner, images: np.ndarray) -> Arrays:
+    """The part that all draws share, for uint8 `[batch, height, width, 3]`."""
+    return runner.run("trunk", **runner.run("prepare", image=images))
+
+
+def pad_to_stride(image: np.ndarray, architecture: Architecture) -> np.ndarray:
+    """`[1, height, width, 3]`, with the last row and column repeated as the Keras model does."""
+    rows, columns = (-side % architecture.stride for side in image.shape[:2])
+    if rows or columns:
+        image = np.pad(image, ((0, rows), (0, columns), (0, 0)), "edge")
+    return image[None]
+
+
+def draw_masks(runner: Runner, draws: int, seed: int) -> np.ndarray:
+    """`[draw, channel]`, float32: 1 for the channels that each draw keeps."""
+    return _masks(seed, draws, runner.mask_width, runner.architecture.dropout)
+
+
+@lru_cache(8)
+def _masks(seed: int, draws: int, channels: int, rate: float) -> np.ndarray:
+    numbers = np.arange(draws, dtype=np.int64)[:, None]
+    return np.asarray(kept_channels(np.int64(seed), numbers, channels, rate), np.float32)

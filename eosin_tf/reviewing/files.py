@@ -1,0 +1,63 @@
+"""The review files in a result folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock
+
+from eosin_tf.analysis.summary import Summary
+from eosin_tf.labels.decisions import (
+    Action,
+    Review,
+    is_review_file,
+    merge_reviews,
+    read_review,
+    review_geojson,
+)
+from eosin_tf.storage import write_json
+
+LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class FoundReviews:
+    """`review` merges the files made on this image; `foreign` are those made on another."""
+
+    review: Review | None
+    foreign: list[Path]
+
+
+def review_files(folder: Path) -> list[Path]:
+    return sorted(filter(is_review_file, folder.iterdir()))
+
+
+def find_reviews(folder: Path, summary: Summary) -> FoundReviews:
+    reviews = {path: read_review(path) for path in review_files(folder)}
+    foreign = [
+        path
+        for path, review in reviews.items()
+        if review.input_hash not in ("", summary.input_hash)
+    ]
+    own = [review for path, review in reviews.items() if path not in foreign]
+    return FoundReviews(merge_reviews(own) if own else None, foreign)
+
+
+def add_actions(folder: Path, summary: Summary, blank: Review, actions: Sequence[Action]) -> Review:
+    """Save them with all that the folder holds already, and return the whole review."""
+    with FileLock(folder / LOCK):
+        found = find_reviews(folder, summary)
+        reviews = [replace(blank, actions=list(actions)), *filter(None, [found.review])]
+        merged = merge_reviews(reviews)
+        name = file_stem(summary)
+        copies = (folder / f"{name}.review ({number}).geojson" for number in count(1))
+        target = folder / f"{name}.review.geojson"
+        if target in found.foreign:
+            target.rename(next(path for path in copies if not path.exists()))
+        write_json(target, review_geojson(merged), None)
+    return merged
+
+
+def file_stem(summary: Summary) -> str:
+    return Path(summary.input.stem.replace("\\", "%")).name or "image"

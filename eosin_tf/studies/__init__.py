@@ -1,0 +1,1 @@
+"""From the results of many slides to a study's endpoints."""

@@ -1,0 +1,135 @@
+"""What a training ends with, and its storage as a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from eosin_tf.counting.calibration import Calibration
+from eosin_tf.detection.appearance import FEATURES, Familiarity, describe
+from eosin_tf.detection.scan import Networks
+from eosin_tf.model import (
+    DESCRIPTION,
+    SECOND_LOOK,
+    SEGMENTER,
+    TISSUE,
+    Description,
+    Part,
+    SeenImage,
+    converted_name,
+    memory_file,
+    weights_file,
+)
+from eosin_tf.network.architecture import Architecture
+from eosin_tf.network.builder import build_network
+from eosin_tf.predictive.conversion import convert
+from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
+from eosin_tf.run_record import RunRecord
+from eosin_tf.storage import file_hash, staged, write_json
+from eosin_tf.training.heads import Samples
+from eosin_tf.training.plan import Plan
+from eosin_tf.training.store import StoredPatch
+from eosin_tf.training.task import Task
+
+_TYPICAL_BATCHES = 12
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One network.
+
+    Attributes:
+        memory: For a classifier; see `heads`.
+        typical: Batches of uint8 input, which set the ranges of its int8 form.
+        converted: That form, where the network is an unchanged one that has it already.
+    """
+
+    architecture: Architecture
+    network: keras.Model
+    memory: Samples | None = None
+    typical: list[np.ndarray] = field(default_factory=list)
+    converted: dict[str, bytes] = field(default_factory=dict)
+
+    def copy_of_network(self) -> keras.Model:
+        network = build_network(self.architecture)
+        network.set_weights(self.network.get_weights())
+        return network
+
+    def runner(self) -> TensorFlowRunner:
+        return TensorFlowRunner(self.architecture, self.network)
+
+
+@dataclass(frozen=True)
+class CellFinder:
+    """The networks that find cells, with what turns their scores into a mask and counts."""
+
+    segmenter: Fitted
+    second_look: Fitted | None
+    threshold: float
+    calibration: Calibration
+
+    def networks(self) -> Networks:
+        return Networks(
+            self.segmenter.runner(), self.second_look.runner() if self.second_look else None
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    cells: CellFinder
+    tissue: Fitted | None
+    familiar: list[Familiarity]
+    record: RunRecord
+
+
+def typical_input(task: Task, architecture: Architecture) -> list[np.ndarray]:
+    batches = [task.batch(step)["image"].astype(np.uint8) for step in range(_TYPICAL_BATCHES)]
+    if architecture.block == "crop":
+        return batches
+    side = batches[0].shape[1] // architecture.stride * architecture.stride
+    return [batch[:, :side, :side] for batch in batches] if side else []
+
+
+def familiarity(patches: Sequence[StoredPatch]) -> list[Familiarity]:
+    blocks = [describe(patch.image).reshape(-1, len(FEATURES)) for patch in patches]
+    fitted = Familiarity.fit(np.vstack(blocks)) if blocks else None
+    return [fitted] if fitted else []
+
+
+def save_model(outcome: Outcome, plan: Plan, data: list[SeenImage], folder: Path) -> None:
+    """Write the new folder whole."""
+    cells = outcome.cells
+    networks = {SEGMENTER: cells.segmenter, SECOND_LOOK: cells.second_look, TISSUE: outcome.tissue}
+    with staged(folder) as draft:
+        draft.mkdir()
+        parts = {
+            name: _save_network(fitted, name, draft) for name, fitted in networks.items() if fitted
+        }
+        description = Description(
+            preset=plan.preset_name,
+            architecture=parts[SEGMENTER].architecture,
+            weights_hash=parts[SEGMENTER].weights_hash,
+            second_look=parts.get(SECOND_LOOK),
+            tissue=parts.get(TISSUE),
+            mpp=plan.mpp,
+            threshold=cells.threshold,
+            calibration=cells.calibration,
+            familiar=outcome.familiar,
+            licence=plan.licence,
+            converted={path.name: file_hash(path) for path in sorted(draft.glob("*.tflite"))},
+            run=outcome.record,
+            data=data,
+        )
+        write_json(draft / DESCRIPTION, description, indent=1)
+
+
+def _save_network(fitted: Fitted, name: str, folder: Path) -> Part:
+    fitted.network.save_weights(weights_file(folder, name))
+    if fitted.memory:
+        fitted.memory.save(memory_file(folder, name))
+    converted = fitted.converted or convert(fitted.architecture, fitted.network, fitted.typical)
+    for step, content in converted.items():
+        (folder / converted_name(name, step)).write_bytes(content)
+    return Part(fitted.architecture, file_hash(weights_file(folder, name)))
