@@ -167,6 +167,43 @@ def test_stray_and_double_clicks_decide_nothing_unseen(browser, results):
         assert reader.page.evaluate("review.answer.mostAccepted") == on_page < 90
 
 
+def test_a_missed_cell_is_added_and_tissue_drawn_out(browser, results):
+    with reading(browser, results / "quiet") as reader:
+        page, before = reader.page, int(reader.answer[0])
+        box = page.locator("#viewer").bounding_box()
+        x, y, reach = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, box["height"] / 2.1
+        reader.press("m")
+        page.mouse.click(x + 7, y + 7)
+        assert int(reader.answer[0]) == before + 1
+        page.click("[data-tool=excluded]")
+        page.mouse.move(x - reach, y - reach)
+        page.mouse.down()
+        for across, down in ((1, -1), (1, 1), (-1, 1), (-1, -1)):
+            page.mouse.move(x + across * reach, y + down * reach, steps=4)
+        page.mouse.up()
+        assert reader.answer[0] in ("0", "–")
+
+
+def test_zoom_by_button_key_and_pinch(browser, results):
+    with reading(browser, results / "quiet") as reader:
+        page, widths = reader.page, []
+        box = page.locator("#viewer").bounding_box()
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        touch = page.context.new_cdp_session(page)
+
+        def pinch():
+            for kind, gap in (("touchStart", 30), ("touchMove", 60), ("touchMove", 90)):
+                fingers = [{"x": x - gap, "y": y}, {"x": x + gap, "y": y}]
+                touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+            touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+        for zoom in (lambda: page.click("#zoom-in"), lambda: reader.press("+"), pinch):
+            zoom()
+            page.wait_for_timeout(100)
+            widths.append(page.evaluate("document.getElementById('viewer').viewBox.baseVal.width"))
+        assert widths[0] > 1.3 * widths[1] > 1.3**2 * widths[2]
+
+
 def test_a_skipped_cell_stays_skipped(browser, results):
     with reading(browser, results / "quiet") as reader:
         reader.page.locator(".skip").first.click()

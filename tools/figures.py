@@ -56,13 +56,13 @@ _COUNTS = (
 _SLIDES = ("eoe-biopsy.svs", "no-eoe.svs", "junction.svs", "duodenum.svs")
 
 
-def _score(folder: str, data: Path, work: Path) -> Metrics:
+def _score(folder: str, data: Path, work: Path, model_name: str = "default") -> Metrics:
     """Once for each model, and stored beside its weights."""
-    model, title = load_model("default"), _TEST_SETS[folder]
+    model, title = load_model(model_name), _TEST_SETS[folder]
     name = folder.replace("/", "_")
     out = work / "scores" / model.hash[:8] / name
     if not (out / METRICS).exists():
-        eosin_tf.evaluate(data / folder, out=out)
+        eosin_tf.evaluate(data / folder, out=out, model=model_name)
     metrics = read_metrics(out / METRICS)
     if folder == "cells/test" and metrics.overall:
         metrics.overall.figures["dice"] = None  # Its labels are points.
@@ -80,8 +80,17 @@ def _rows(names: Sequence[str], columns: Sequence[Measured | None]) -> list[list
 
 def test(data: Path, work: Path) -> None:
     cells, lizard, esophagus, tissue = (_score(folder, data, work) for folder in _TEST_SETS)
-    header = ["Figure", "Atlas", "Lizard", "Lizard, known slides", "Esophagus"]
+    paper = [_score(folder, data, work, "paper") for folder in ("lizard/test", "esophagus")]
+    header = [
+        "Figure",
+        "Atlas",
+        "Lizard",
+        "Lizard, known slides",
+        "Esophagus",
+        "Lizard, by `paper`",
+    ]
     columns = [cells.overall, lizard.overall, lizard.slices["source=dpath"], esophagus.overall]
+    columns.append(paper[0].overall)
     publish(PAGE, "cells", table(header, _rows((*_COUNTS, "dice"), columns)))
 
     patients: dict[str, np.ndarray] = {}

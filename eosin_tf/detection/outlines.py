@@ -6,7 +6,8 @@ RAYS = 16
 RADIUS = 14  # In pixels at 0.5 µm: a cell reaches 7 µm from its centre at most.
 _SMALLEST_RADIUS = 2.0
 _CORE_STEPS = 5  # A cell's own level is taken this near its peak.
-_LEVEL = 0.5  # Of that level, so faint cells keep their size.
+# Of that level, so faint cells keep their size. It matches the area of whole-cell validation masks.
+_LEVEL = 0.2
 _ANGLES = 2 * np.pi * np.arange(RAYS) / RAYS
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
