@@ -18,6 +18,7 @@ import eosin_tf
 from eosin_tf import UserError
 from eosin_tf.detection.candidates import Candidates, find_candidates
 from eosin_tf.detection.company import with_solitude
+from eosin_tf.detection.epithelium import classify_tissue
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.segmenter import Segmentation
@@ -240,6 +241,28 @@ def test_the_epitheliums_outline_serves_as_a_region(tmp_path, slide):
     again = eosin_tf.analyse(slide, roi=tmp_path / "biopsy/tissue.geojson").findings
     assert (found["region"], again.region) == ("epithelium", "roi")
     assert again.peak.count == pytest.approx(found["peak"]["count"], rel=0.1)
+
+
+@pytest.mark.parametrize(("logit", "low", "high"), [(-2, 0.08, 0.2), (-9, 0, 0.01)])
+def test_cells_in_doubtful_tissue_give_no_confident_negative(monkeypatch, logit, low, high):
+    def right_half_in_doubt(*arguments):
+        kinds = classify_tissue(*arguments)
+        kinds.squamous[:] = 9
+        kinds.squamous[kinds.index[:, 16:]] = logit
+        return kinds
+
+    monkeypatch.setattr("eosin_tf.detection.scan.classify_tissue", right_half_in_doubt)
+    pixels = HEALTHY.copy()
+    pixels[300:700, 600:1000] = synthetic_tissue(400, 40)[0]
+    found = eosin_tf.analyse(pixels, 0.5).findings
+    assert found.peak.count <= 1 and found.peak_any_tissue.count >= 35
+    assert low <= found.peak.p_at_least_15 <= high
+
+
+def test_a_slide_without_epithelium_is_no_count_of_zero(real_data):
+    found = eosin_tf.analyse(real_data / "slides/duodenum.svs").findings
+    assert found.peak is None and found.peak_any_tissue.count >= 15
+    assert "No squamous epithelium" in found.conclusion
 
 
 def test_any_tissue_can_be_asked_for(slide):

@@ -19,7 +19,7 @@ from eosin_tf.reviewing import tally
 from eosin_tf.reviewing.files import file_stem
 from eosin_tf.storage import Json, json_bytes
 
-_MOST_OFFLINE_POINTS = 6000  # Their replicates take 2 MB. Past this, the densest are kept.
+_MOST_OFFLINE_POINTS = 4000  # Their replicates take over 1 MB. Past this, the densest are kept.
 
 
 def report_html(result: Result, has_index: bool = False, app: Json | None = None) -> str:

@@ -7,7 +7,8 @@ const CLICK_SLOP = 5; // Screen pixels that a press may move and still be a clic
 
 function makeViewer(svg, scaleBar, data, { onClick, onLasso }) {
   const { mpp } = data.blankReview;
-  const [backdrop, tiles, panes, density, layers, marks, gesture] = Array.from({ length: 7 }, () => svgElement(svg, "g"));
+  const [backdrop, sharp, panes, density, layers, marks, gesture] = Array.from({ length: 7 }, () => svgElement(svg, "g"));
+  const tiles = svgElement(sharp, "svg", { width: data.size[0], height: data.size[1] }); // Cuts them at the slide's edge.
   data.backdrops.forEach(({ image, box }, number) => drawImage(number ? density : backdrop, image, box));
   const wholeBox = data.backdrops[0]?.box ?? [0, 0, ...data.size];
   const tileImages = new Map();
