@@ -113,12 +113,18 @@ class Model(Description):
             )
         return self._loaded[runtime]
 
+    def converted_form(self, name: str) -> dict[str, bytes]:
+        """The LiteRT file of each of a network's steps; none unless it has them all."""
+        steps = converted_steps(self.parts[name].architecture)
+        files = {step: converted_name(name, step) for step in steps}
+        if not set(files.values()) <= set(self.converted):
+            return {}
+        return {step: (self.folder / file).read_bytes() for step, file in files.items()}
+
     def _runner(self, name: str, runtime: str) -> Runner:
         architecture = self.parts[name].architecture
-        files = {step: converted_name(name, step) for step in converted_steps(architecture)}
-        if runtime == "litert" and files and set(files.values()) <= set(self.converted):
-            contents = {step: (self.folder / file).read_bytes() for step, file in files.items()}
-            return LiteRunner(architecture, contents)
+        if runtime == "litert" and (converted := self.converted_form(name)):
+            return LiteRunner(architecture, converted)
         network = self.keras_network(name)
         from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 

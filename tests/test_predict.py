@@ -1,4 +1,3 @@
-import csv
 import json
 import os
 import uuid
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
-from builders import GLASS, cells_in, picture, slide_pixels, write_geojson, write_svs
+from builders import GLASS, cells_in, picture, rows_of, slide_pixels, write_geojson, write_svs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -40,11 +39,6 @@ def slide(tmp_path_factory):
 def predict_pixels(folder, pixels, mpp=0.5):
     Image.fromarray(pixels).save(folder / "a.png", compress_level=0)
     return eosin_tf.predict(folder / "a.png", out=folder / "out", mpp=mpp)[0]
-
-
-def table(out):
-    with (out / "cohort.csv").open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_picture_results_are_in_the_inputs_pixels(tmp_path):
@@ -305,7 +299,7 @@ def test_cohort_survives_a_failure_and_equal_names(tmp_path):
     (tmp_path / "in/broken.png").write_text("no")
     with pytest.raises(UserError, match="1 of 4 images failed"):
         eosin_tf.predict(tmp_path / "in", out=tmp_path / "out", mpp=0.5)
-    rows = table(tmp_path / "out")
+    rows = rows_of(tmp_path / "out/cohort.csv")
     assert [row["path"] for row in rows] == ["'=1+1 é <b>.png", "a/x.png", "b/x.png", "broken.png"]
     assert len({row["folder"] for row in rows}) == 4 and "cannot be read" in rows[3]["error"]
     assert "<b>.png" not in (tmp_path / "out/index.html").read_text()

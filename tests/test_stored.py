@@ -1,13 +1,12 @@
 """What released versions stored must open whole."""
 
-import csv
 import json
 import shutil
 
 import numpy as np
 import pytest
 import tifffile
-from builders import ROOT, labelled_folder
+from builders import ROOT, labelled_folder, rows_of
 from PIL import Image
 
 import eosin_tf
@@ -64,8 +63,7 @@ def test_review_decisions_open_with_their_result(results):
 
 def test_a_cohort_keeps_its_rows_when_a_slide_joins(results, photo):
     eosin_tf.predict(photo, out=results, mpp=0.5)
-    with (results / "cohort.csv").open(encoding="utf-8-sig", newline="") as file:
-        rows = {row["slide"]: row for row in csv.DictReader(file)}
+    rows = {row["slide"]: row for row in rows_of(results / "cohort.csv")}
     assert set(rows) == {"biopsy.jpg", "photo.jpg", "photo.png"}
     assert (rows["biopsy.jpg"]["peak_count"], rows["photo.jpg"]["cells_count"]) == ("21", "3")
 

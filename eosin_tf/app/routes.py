@@ -93,10 +93,12 @@ def make_app(
         if request.args.get("image") != result.findings.input_hash:
             abort(409)
         sent = _checked_actions(request.get_data())
-        review = find_reviews(folder, result.findings).review
+        review: Review | None
         if sent:
             review = add_actions(folder, result.findings, blank_review(result), sent)
             on_saved()
+        else:
+            review = find_reviews(folder, result.findings).review
         return Response(json_bytes(review.actions if review else []), mimetype="application/json")
 
     @pages.get("/<name>/tile/<int:level>/<int:column>/<int:row>.jpg")

@@ -13,6 +13,7 @@ from eosin_tf.analysis.pipeline import run_job
 from eosin_tf.analysis.settings import Settings
 from eosin_tf.analysis.summary import SUMMARY, Summary
 from eosin_tf.batches.slots import Slot
+from eosin_tf.detection.sampling import Sampling
 from eosin_tf.errors import describe_failure
 from eosin_tf.images.files import companion_files, printable
 from eosin_tf.model import load_model
@@ -101,8 +102,8 @@ def _stamp(slot: Slot, settings: Settings) -> str:
         (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         for stat in (path.stat() for path in files)
     ]
-    sampling = settings.sampling
-    options = replace(settings, model=Path(), maps=False, sampling=replace(sampling, tile=1024))
+    sampling = Sampling(settings.sampling.samples, settings.sampling.seed)  # Whatever the tile.
+    options = replace(settings, model=Path(), maps=False, sampling=sampling)
     model_hash = load_model(settings.model).hash
     return json_hash(
         [__version__, model_hash, repr(options), repr(slot.roi), slot.metadata.get("mpp"), stats]

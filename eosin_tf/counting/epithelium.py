@@ -60,8 +60,9 @@ def find_epithelium(kinds: TissueKinds, tissue: Tissue) -> Epithelium:
     raw = np.where(has_tissue, kinds.as_map(mean), _NO_TISSUE).astype(np.float32)
     level = cv2.morphologyEx(raw, cv2.MORPH_CLOSE, np.ones((_GAP_PLACES,) * 2, np.uint8))
 
-    is_hole = _piece_sizes(level <= 0) * place_mm2 < _LARGEST_HOLE_MM2
-    is_hole &= _piece_sizes(level <= 0) < _SMALLEST_PIECE_SHARE * level.size
+    gap_places = _piece_sizes(level <= 0)
+    is_hole = gap_places * place_mm2 < _LARGEST_HOLE_MM2
+    is_hole &= gap_places < _SMALLEST_PIECE_SHARE * level.size
     level[is_hole] = np.maximum(level[is_hole], _LEANING)
     fragment_places = _piece_sizes(has_tissue)
     smallest = np.minimum(_SMALLEST_PIECE_MM2 / place_mm2, _SMALLEST_PIECE_SHARE * fragment_places)

@@ -185,13 +185,17 @@ def _settle(
     return np.asarray(middle[0] if len(middle) and holds_them and is_apart else centre)
 
 
+def rows_around(points: np.ndarray, centres: np.ndarray, radius: float) -> np.ndarray:
+    """The points in the rectangle around all the fields at these centres."""
+    is_inside = (points >= centres.min(0) - radius) & (points <= centres.max(0) + radius)
+    return np.flatnonzero(is_inside.all(1))
+
+
 def totals_at(
     points: np.ndarray, weights: np.ndarray, radius: float, centres: np.ndarray
 ) -> np.ndarray:
     """`[replicate]`: each replicate's total in the field at its own row of `centres`."""
-    near = np.flatnonzero(
-        ((points >= centres.min(0) - radius) & (points <= centres.max(0) + radius)).all(1)
-    )
+    near = rows_around(points, centres, radius)
     totals = np.zeros(len(centres), np.float32)
     for start in range(0, len(near), _MOST_CENTRES):
         rows = near[start : start + _MOST_CENTRES]

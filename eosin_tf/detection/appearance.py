@@ -15,7 +15,7 @@ _GLASS = 245.0
 _STAINED = 0.93 * _GLASS
 _LEAST_STAINED_SHARE = 0.4
 _STEP = 4  # Every fourth pixel is plenty for a mean.
-_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
+DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)  # Of each 8-bit value.
 _BLUR_MARGIN, _NOVELTY_MARGIN = 0.7, 1.5
 # A floor on each feature's spread: training alters stain and focus by more than this.
 _SPREAD_FLOOR = np.array([0.2, 0.08, 0.08, 0.25, 0.15])
@@ -59,7 +59,7 @@ def _stain_and_focus(image: np.ndarray, sampled: list[np.ndarray]) -> list[np.nd
 
 
 def _light(sampled: list[np.ndarray]) -> list[np.ndarray]:
-    red, green, blue = (cv2.LUT(plane, _DENSITY) for plane in sampled)
+    red, green, blue = (cv2.LUT(plane, DENSITY) for plane in sampled)
     mean_green = _block_means(green)
 
     def covariance(density: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import BLOCK, Tile, over_tiles
 from eosin_tf.detection.tissue import SPOT, Tissue
-from eosin_tf.images.grid import Box
+from eosin_tf.images.grid import Box, grid_indices
 from eosin_tf.images.view import View
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.presets import TISSUE_SHRINK
@@ -44,9 +44,7 @@ class TissueKinds:
 
     def places(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns for points in the scanned pixels."""
-        last = np.array(self.index.shape[::-1]) - 1
-        columns, rows = np.clip(points // PLACE, 0, last).astype(int).T
-        return rows, columns
+        return grid_indices(points, PLACE, self.index)
 
 
 def classify_tissue(

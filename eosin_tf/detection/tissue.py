@@ -7,7 +7,7 @@ import numpy as np
 
 from eosin_tf.detection.colours import check_brightfield, classify_spots, glass_colour
 from eosin_tf.errors import UserError
-from eosin_tf.images.grid import Box, block_sums, bounds_of
+from eosin_tf.images.grid import Box, block_sums, bounds_of, grid_indices
 from eosin_tf.images.view import View
 from eosin_tf.limits import MAX_SLIDE_MM2
 
@@ -55,9 +55,7 @@ class Tissue:
 
     def spots(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns for points in the scanned pixels."""
-        last = np.array(self.mask.shape[::-1]) - 1
-        columns, rows = np.clip(points // SPOT, 0, last).astype(int).T
-        return rows, columns
+        return grid_indices(points, SPOT, self.mask)
 
     def within(self, region: np.ndarray) -> "Tissue":
         """Only the tissue in these spots."""

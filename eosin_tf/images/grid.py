@@ -102,3 +102,10 @@ def block_sums(values: np.ndarray, side: int) -> np.ndarray:
     rows, columns = (np.arange(0, length, side) for length in values.shape)
     by_rows = np.add.reduceat(values, rows, axis=0, dtype=np.float32)
     return np.add.reduceat(by_rows, columns, axis=1)
+
+
+def grid_indices(points: np.ndarray, side: int, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The row and column of each point in a grid of squares, or the nearest that it has."""
+    last = np.array(grid.shape[::-1]) - 1
+    columns, rows = np.clip(points // side, 0, last).astype(int).T
+    return rows, columns

@@ -135,6 +135,10 @@ def is_review_file(path: Path) -> bool:
     return bool(_REVIEW_NAME.fullmatch(path.name))
 
 
+def review_files(folder: Path) -> list[Path]:
+    return sorted(filter(is_review_file, folder.iterdir()))
+
+
 def read_review(path: Path) -> Review:
     with reading(path, "review decisions", "Download it again from the report."):
         return parse_review(path, json.loads(path.read_bytes()))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eosin_tf.errors import UserError
 from eosin_tf.images import files
-from eosin_tf.labels.decisions import is_review_file
+from eosin_tf.labels.decisions import is_review_file, review_files
 from eosin_tf.labels.metadata import Row, find_metadata, read_metadata
 from eosin_tf.origins import read_origin, result_folders
 
@@ -72,10 +72,7 @@ def find_pairs(folder: Path, problems: list[str]) -> list[Pair]:
 
 def _reviewed_results(out: Path, problems: list[str]) -> Iterator[Pair]:
     """The reviews in the results of `predict`, each with the slide that it was made from."""
-    reviewed = {
-        folder: tuple(filter(is_review_file, sorted(folder.iterdir())))
-        for folder in result_folders(out)
-    }
+    reviewed = {folder: tuple(review_files(folder)) for folder in result_folders(out)}
     if not any(reviewed.values()):
         raise UserError(f"{out}: none of its results has a review. Run eosin review on it first.")
     for folder, reviews in reviewed.items():

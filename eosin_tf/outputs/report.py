@@ -8,7 +8,7 @@ import numpy as np
 from eosin_tf.analysis.pictures import Pane
 from eosin_tf.analysis.result import Result
 from eosin_tf.analysis.wording import lack_of_peak, place_of_fields
-from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
+from eosin_tf.clinical import THRESHOLDS
 from eosin_tf.counting.replicates import REPLICATES
 from eosin_tf.counting.search import distances
 from eosin_tf.labels import decisions
@@ -98,7 +98,7 @@ def _page_data(result: Result, app: Json | None) -> Json:
 def _rules() -> Json:
     """Python's constants, so that the page has none of its own."""
     return {
-        "thresholds": [DIAGNOSTIC, DEEP_REMISSION + 1, COMPLETE_REMISSION + 1],
+        "thresholds": list(THRESHOLDS.values()),
         "replicates": REPLICATES,
         "samePlaceUm": decisions.SAME_PLACE_UM,
         "sameCellUm": tally.SAME_CELL_UM,

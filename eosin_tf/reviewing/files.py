@@ -11,9 +11,9 @@ from eosin_tf.analysis.summary import Summary
 from eosin_tf.labels.decisions import (
     Action,
     Review,
-    is_review_file,
     merge_reviews,
     read_review,
+    review_files,
     review_geojson,
 )
 from eosin_tf.storage import write_json
@@ -27,10 +27,6 @@ class FoundReviews:
 
     review: Review | None
     foreign: list[Path]
-
-
-def review_files(folder: Path) -> list[Path]:
-    return sorted(filter(is_review_file, folder.iterdir()))
 
 
 def find_reviews(folder: Path, summary: Summary) -> FoundReviews:

@@ -13,7 +13,7 @@ import shapely
 from eosin_tf.analysis.result import Result
 from eosin_tf.counting.estimates import chance
 from eosin_tf.counting.replicates import REPLICATES
-from eosin_tf.counting.search import distances, totals_at
+from eosin_tf.counting.search import distances, rows_around, totals_at
 from eosin_tf.labels.decisions import AreaVerdict, CellVerdict, Review, polygons_of
 
 SAME_CELL_UM = 4.0  # A verdict belongs to the nearest candidate within this.
@@ -89,9 +89,7 @@ def recount(result: Result, review: Review) -> Tally:
     )
     radius += ROUNDING_SLACK
     totals = totals_at(points, weights, radius, own_centres(result))
-    near = np.flatnonzero(
-        ((points >= centres.min(0) - radius) & (points <= centres.max(0) + radius)).all(1)
-    )
+    near = rows_around(points, centres, radius)
     inside = (distances(centres, points[near]) <= radius).astype(np.float32)
     totals = np.maximum(totals, (inside @ weights[near].astype(np.float32)).max(0))
 

@@ -10,8 +10,7 @@ from eosin_tf.analysis.result import Result
 from eosin_tf.analysis.summary import Summary
 from eosin_tf.clinical import DIAGNOSTIC
 from eosin_tf.errors import UserError
-from eosin_tf.labels.decisions import Review
-from eosin_tf.reviewing.files import review_files
+from eosin_tf.labels.decisions import Review, review_files
 from eosin_tf.reviewing.tally import match_verdicts, page_points, recount
 from eosin_tf.storage import from_json, json_hash, read_versioned, write_json
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
+from eosin_tf.clinical import THRESHOLDS
 from eosin_tf.counting.estimates import estimate
 from eosin_tf.storage import Json
 from eosin_tf.studies.groups import value_key
@@ -14,12 +14,6 @@ from eosin_tf.studies.response import PATIENT
 from eosin_tf.studies.slides import Slide
 
 AGREEMENT_FORMAT = 1
-# The lowest peak that is positive at each threshold.
-THRESHOLDS = {
-    DIAGNOSTIC: DIAGNOSTIC,
-    DEEP_REMISSION: DEEP_REMISSION + 1,
-    COMPLETE_REMISSION: COMPLETE_REMISSION + 1,
-}
 RESAMPLES = 1000
 _LIMITS = 1.96  # Bland and Altman's limits of agreement, in standard deviations.
 

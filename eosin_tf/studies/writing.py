@@ -5,13 +5,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from eosin_tf.analysis.loading import REPORT_FILE
+from eosin_tf.clinical import THRESHOLDS
 from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.errors import UserError
 from eosin_tf.labels.tables import write_table
 from eosin_tf.outputs.pages import render
 from eosin_tf.storage import Json, read_versioned, write_json, write_text
 from eosin_tf.studies import plots
-from eosin_tf.studies.agreement import THRESHOLDS
 from eosin_tf.studies.groups import GROUP_COLUMNS
 from eosin_tf.studies.methods import methods_paragraph
 from eosin_tf.studies.response import CHANGE_COLUMNS, PATIENT, RESPONDER_COLUMNS

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import simplejpeg
 
+from eosin_tf.detection.appearance import DENSITY
+
 # Optical density of haematoxylin and eosin (Ruifrok and Johnston 2001), and what is left.
 _DYES = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
 _UNMIX = np.linalg.inv(_DYES)
-_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
 # The shares of crops that get each change:
 _BLURRED, _SHARPENED, _WEAKENED, _COMPRESSED = 0.15, 0.2, 0.25, 0.35
 # JPEG dulls small red spots, and a network that is taught plainly counts too few after it.
@@ -25,7 +26,7 @@ def restain(
     matrix = (_UNMIX * amounts) @ (_DYES + mixing)
     affine = np.empty((3, 4))
     affine[:, :3], affine[:, 3] = -matrix.T, np.log(256) - fog
-    light = cv2.exp(cv2.transform(cv2.LUT(image, _DENSITY), affine))
+    light = cv2.exp(cv2.transform(cv2.LUT(image, DENSITY), affine))
     return cv2.convertScaleAbs(light, beta=-1)
 
 

@@ -11,9 +11,8 @@ import numpy as np
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.labels.markup import POINT_RIM_UM
 from eosin_tf.labels.patches import UNKNOWN
-from eosin_tf.model import SECOND_LOOK, SEGMENTER, TISSUE, Model, converted_name, memory_file
-from eosin_tf.predictive.lite_runner import converted_steps
-from eosin_tf.run_record import CellScores
+from eosin_tf.model import SECOND_LOOK, SEGMENTER, TISSUE, Model, memory_file
+from eosin_tf.run_record import CellScores, TissueScores
 from eosin_tf.training.calibrate import calibrate_pixels
 from eosin_tf.training.data import TrainingData
 from eosin_tf.training.fitting import Trainer, calibrated, can_learn_tissue, tissue_scores
@@ -46,17 +45,18 @@ def fine_tune(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     if data.cells.training:
         cells, before, after = _tune_cells(start, data.cells, trainer, notes)
 
-    first_tissue = tissue = _stored(initial, TISSUE) if initial.tissue else None
+    tissue = _stored(initial, TISSUE) if initial.tissue else None
+    tissue_before, tissue_after = None, None
     if data.tissue.training:
-        tissue = _tune_tissue(first_tissue, data, replace(trainer, names=[TISSUE]), notes)
-    checked_tissue = data.tissue.validation or data.tissue.training
+        tissue_trainer = replace(trainer, names=[TISSUE])
+        tissue, tissue_before, tissue_after = _tune_tissue(tissue, data, tissue_trainer, notes)
     seen = {image.hash for image in initial.data}
     record = trainer.record(data, after)
     record = replace(
         record,
         validation_before=before,
-        tissue=tissue_scores(tissue, checked_tissue),
-        tissue_before=tissue_scores(first_tissue, checked_tissue),
+        tissue=tissue_after,
+        tissue_before=tissue_before,
         optimistic=record.optimistic or bool(seen & data.held_out_hashes),
         notes=notes,
     )
@@ -67,13 +67,9 @@ def fine_tune(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
 def _stored(model: Model, name: str) -> Fitted:
     architecture = model.parts[name].architecture
     memory = None if name == SEGMENTER else Samples.load(memory_file(model.folder, name))
-    files = {step: converted_name(name, step) for step in converted_steps(architecture)}
-    converted = {
-        step: (model.folder / file).read_bytes()
-        for step, file in files.items()
-        if file in model.converted
-    }
-    return Fitted(architecture, model.keras_network(name), memory, converted=converted)
+    return Fitted(
+        architecture, model.keras_network(name), memory, converted=model.converted_form(name)
+    )
 
 
 def _tune_cells(
@@ -179,21 +175,22 @@ def _forget(patch: StoredPatch, centres: np.ndarray) -> None:
 
 def _tune_tissue(
     start: Fitted | None, data: TrainingData, trainer: Trainer, notes: list[str]
-) -> Fitted | None:
+) -> tuple[Fitted | None, TissueScores | None, TissueScores | None]:
+    """The network to keep, and the scores before and after."""
     design = trainer.plan.preset.tissue
     assert design is not None
     task = Mapping(design, data.tissue, data.cells.training)
+    checked = data.tissue.validation or data.tissue.training
     if start is None:
         if data.tissue.validation and can_learn_tissue(data):
-            return trainer.train(TISSUE, design, task)
+            trained = trainer.train(TISSUE, design, task)
+            return trained, None, tissue_scores(trained, checked)
         notes.append("No tissue network was made: that takes both kinds of tissue, in two groups.")
-        return None
+        return None, None, None
     attempt = _tuned_copy(start, task, design.recipe.steps)
-    checked = data.tissue.validation or data.tissue.training
-    objection = tissue_objection(
-        start, attempt, tissue_scores(start, checked), tissue_scores(attempt, checked)
-    )
+    before, after = tissue_scores(start, checked), tissue_scores(attempt, checked)
+    objection = tissue_objection(start, attempt, before, after)
     if objection is None:
-        return attempt
+        return attempt, before, after
     notes.append(f"The fine-tuned tissue network was set aside: it {objection}.")
-    return start
+    return start, before, before
