@@ -38,7 +38,7 @@ _TRADEOFFS = (
 )
 _HEAD_ONLY = (
     "In the UNet only the last two layers have dropout, which makes 20 draws of the maps cheap. "
-    "Its epistemic map rises on what resembles the foreign pictures that it was taught to doubt."
+    "Its epistemic map is no reliable sign of unfamiliar matter."
 )
 _KEEPS_STROMA = (
     "The tissue network is taught that dropping epithelium is twice as bad as keeping other tissue."

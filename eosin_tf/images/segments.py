@@ -1,7 +1,7 @@
 """The tiles or strips of a TIFF page, decoded one at a time.
 
 JPEG is decoded strictly, so a damaged tile is an error and not a grey square. It also decodes at
-half size for far less work, which gives a 40× scan the 20× level that it lacks.
+a half or a quarter of its size for far less work, which gives a 40× scan the levels that it lacks.
 """
 
 import numpy as np
