@@ -264,6 +264,12 @@ def test_folder_search_passes_over_parts_and_previews(tmp_path):
         read(tmp_path / "a_macro.jpg")
 
 
+def test_an_svs_without_a_thumbnail_keeps_its_second_level(tmp_path):
+    path = write_svs(tmp_path / "a.svs", synthetic_tissue(512, 9)[0], label=RGB[:64, :64])
+    with open_source(path) as source:
+        assert [level.downsample for level in source.levels] == [1, 4]
+
+
 def test_an_odd_bounds_offset_does_not_blur(tmp_path):
     large = synthetic_tissue(512, 9)[0]
     with openslide.OpenSlide(write_svs(tmp_path / "a.svs", large)) as slide:

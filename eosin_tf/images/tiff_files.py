@@ -44,8 +44,22 @@ class _Image:
     pixel_size: PixelSize | None
 
     @property
+    def levels(self) -> list[list[Segments]]:
+        """The planes of each level, finest first."""
+        tiff = self.series.parent
+        if tiff and tiff.is_svs and self.series.keyframe.is_tiled:
+            # tifffile takes an SVS's second page for a thumbnail, even where it is a level.
+            pages = [page.aspage() for page in tiff.pages]
+            return [[Segments(page)] for page in pages if _is_svs_level(page)]
+        return [[Segments(plane) for plane in level.pages] for level in self.series.levels]
+
+    @property
     def bounds(self) -> Box:
         return Box(0, 0, self.series.keyframe.imagewidth, self.series.keyframe.imagelength)
+
+
+def _is_svs_level(page: tifffile.TiffPage) -> bool:
+    return page.is_tiled and not _DESCRIBED_AS_NO_SCAN.search(page.description)
 
 
 def open_tiff(path: Path, open_files: ExitStack) -> Source:
@@ -124,7 +138,7 @@ def _as_source(path: Path, image: _Image) -> Source:
     series, page = image.series, image.series.keyframe
     _check_is_one_colour_plane(path, series)
     width, height = image.bounds.size
-    pyramid = [[Segments(plane) for plane in level.pages] for level in series.levels]
+    pyramid = image.levels
     if not page.is_tiled:
         check_picture_size(path, width, height)
         stored = _read_planes(pyramid[0], 0, image.bounds)
