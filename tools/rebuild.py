@@ -31,7 +31,7 @@ SAVED_MODELS = {"default": ROOT / "saved_models/eosin", "paper": ROOT / "saved_m
 LICENCE = "CC-BY-NC-SA-4.0"
 _PROPOSER_STEPS = 800
 # Lizard stands in the data twice, with its own labels and with the teacher's.
-_LIZARD_WEIGHT, _SLIDE_WEIGHT = "0.35", "0.7"
+_LIZARD_WEIGHT, _GRADED_LIZARD_WEIGHT, _SLIDE_WEIGHT = "0.6", "0.35", "0.7"
 
 
 def lizard_whole_cells(data: Path, work: Path) -> Path:
@@ -51,10 +51,11 @@ def default_data(data: Path, work: Path) -> list[Path]:
     cells = with_splits("cells", data / "cells/train", source="atlas")
     lizard = with_splits("lizard", lizard_whole_cells(data, work), training_weight=_LIZARD_WEIGHT)
     negatives = with_splits("negatives", data / "negatives")
+    healthy = write_folder(work / "healthy", partial(folders.healthy_tiles, data))
     graded = write_folder(work / "graded", partial(_graded, data, work, cells, lizard, negatives))
     tissue = with_splits("tissue", data / "tissue/train", source="atlas tissue")
     more_tissue = write_folder(work / "more_tissue", partial(folders.more_tissue, data))
-    return [cells, lizard, negatives, graded, tissue, more_tissue]
+    return [cells, lizard, negatives, healthy, graded, tissue, more_tissue]
 
 
 def _graded(data: Path, work: Path, cells: Path, lizard: Path, negatives: Path) -> Iterator[Entry]:
@@ -82,6 +83,7 @@ def _graded(data: Path, work: Path, cells: Path, lizard: Path, negatives: Path) 
     for example in examples_in(lizard):
         if not folders.is_validation(example):
             row = example.metadata | {"source": "Lizard, model-graded", "label_origin": "teacher"}
+            row["training_weight"] = _GRADED_LIZARD_WEIGHT
             yield Entry(example.name, example.image, graded(folders.pixels_of(example)), row)
     row = {"mpp": str(MODEL_MPP), "split": "train", "training_weight": _SLIDE_WEIGHT}
     for name, pixels in folders.slide_tiles(

@@ -16,7 +16,7 @@ from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import Networks, scan_array
 from eosin_tf.detection.second_look import cut_crops
 from eosin_tf.detection.tissue import SPOT, find_tissue
-from eosin_tf.images.grid import Box
+from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
@@ -110,6 +110,14 @@ def slide_tiles(slide: Path, right: int | None = None) -> Iterator[tuple[str, np
             is_allowed = right is None or box.right * view.scale < right
             if is_allowed and mask[box.scaled(1 / SPOT).slices].mean() > 0.4:
                 yield f"{slide.stem}_{box.left}_{box.top}", view.read(box)
+
+
+def healthy_tiles(data: Path) -> Iterator[Entry]:
+    """A whole healthy fragment. Unlike `negatives`, it keeps the papillae with their red cells."""
+    row = {"group": "gct", "mpp": str(MODEL_MPP), "source": "squamous", "split": "train"}
+    for name, pixels in slide_tiles(data / "slides/squamous-train.svs"):
+        whole = _feature(shapely.box(*bounds_of(pixels)), None)
+        yield Entry(name, pixels, [whole], row | {"label_origin": "model-labelled"})
 
 
 def pixels_of(example: Example) -> np.ndarray:

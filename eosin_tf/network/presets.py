@@ -35,7 +35,7 @@ class Preset:
 
 _STRONG = Recipe(augment="strong", weight_decay=0.1, length_scale=0.0)
 _SEGMENTER = Design(
-    Architecture((16, 48, 80), "strided", 0.1, head_width=32, normalised=True, dropout_from="head"),
+    Architecture((16, 32, 80), "strided", 0.1, head_width=32, normalised=True, dropout_from="head"),
     replace(
         _STRONG,
         steps=6000,

@@ -10,9 +10,11 @@ from eosin_tf.detection.appearance import DENSITY
 _DYES = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
 _UNMIX = np.linalg.inv(_DYES)
 # The shares of crops that get each change:
-_BLURRED, _SHARPENED, _WEAKENED, _COMPRESSED = 0.15, 0.2, 0.25, 0.35
-# JPEG dulls small red spots, and a network that is taught plainly counts too few after it.
-_COMPRESSED_CELL_WEIGHT = 1.6
+_RETINTED, _BLURRED, _SHARPENED, _WEAKENED, _COMPRESSED = 0.5, 0.22, 0.2, 0.25, 0.35
+# JPEG and blur dull small red spots, so a network that is taught plainly counts too few.
+_DULLED_CELL_WEIGHT = 1.35
+_TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
+_FROM_YCBCR = np.linalg.inv(_TO_YCBCR)
 _BRIGHTEST_HOST = 225  # Cells are not pasted onto anything brighter: it is glass.
 
 
@@ -30,6 +32,13 @@ def restain(
     return cv2.convertScaleAbs(light, beta=-1)
 
 
+def retint(image: np.ndarray, angle: float, saturation: float) -> np.ndarray:
+    """Turn its hues by an angle in radians and scale their strength, as a camera's profile does."""
+    cos, sin = saturation * np.cos(angle), saturation * np.sin(angle)
+    turn = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+    return cv2.transform(image, _FROM_YCBCR @ turn @ _TO_YCBCR)
+
+
 def jpeg(image: np.ndarray, quality: int) -> np.ndarray:
     """Through JPEG with colour at half resolution, as cameras and most exports save it."""
     data = simplejpeg.encode_jpeg(np.ascontiguousarray(image), quality, colorsubsampling="420")
@@ -42,17 +51,19 @@ def imitate_lab(image: np.ndarray, random: np.random.Generator) -> tuple[np.ndar
     Returns:
         The image, and the weight that the eosinophils in it should have in the loss.
     """
-    amounts = np.exp(random.normal(0, 0.17, 3) + random.normal(-0.05, 0.22))
-    image = restain(image, amounts, random.normal(0, 0.03, (3, 3)), random.normal(0.03, 0.1))
+    amounts = np.exp(random.normal(0, 0.22, 3) + random.normal(-0.05, 0.22))
+    image = restain(image, amounts, random.normal(0, 0.04, (3, 3)), random.normal(0.03, 0.1))
+    if random.random() < _RETINTED:
+        image = retint(image, random.normal(0, 0.22), np.exp(random.normal(-0.1, 0.25)))
     focus = random.random()
     if focus < _BLURRED + _SHARPENED:
         blurred = cv2.GaussianBlur(image, (5, 5), random.uniform(0.4, 1.1))
         gain = -1.0 if focus < _BLURRED else random.uniform(0.3, 1.5)
         image = cv2.addWeighted(image, 1 + gain, blurred, -gain, 0)
-    cell_weight = 1.0
+    cell_weight = _DULLED_CELL_WEIGHT if focus < _BLURRED else 1.0
     if random.random() < _COMPRESSED:
         image = jpeg(image, int(random.integers(60, 91)))
-        cell_weight = _COMPRESSED_CELL_WEIGHT
+        cell_weight *= _DULLED_CELL_WEIGHT
     if random.random() < _WEAKENED:
         image = _weaken(image, random)
     return image, cell_weight

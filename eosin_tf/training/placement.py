@@ -10,7 +10,7 @@ from eosin_tf.labels.patches import UNKNOWN
 
 _PAPER_ORIENTATIONS = ((0, 1), (0, -1), (1, 1))  # Quarter turns, and -1 for a mirror image.
 _TILTED_SHARE = 0.65
-_ZOOM_SPREAD = 0.11  # The standard deviation of the logarithm of the scale.
+_ZOOM_SPREAD = 0.13  # The standard deviation of the logarithm of the scale.
 
 
 @dataclass(frozen=True)
