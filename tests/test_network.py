@@ -115,7 +115,8 @@ def test_no_pixel_reaches_further_than_stated(name):
     changed[0, 128:144, 128:144] = 0
     differs = np.abs(logits(changed) - logits(image)).max((0, 2)) > 1e-6
     columns = np.flatnonzero(differs) * 256 // len(differs)
-    assert 4 < max(128 - columns.min(), columns.max() - 143) <= architecture.reach
+    farthest = max(128 - columns.min(), columns.max() - 143)
+    assert 4 < farthest <= architecture.reach + architecture.light_reach
 
 
 def test_each_channel_is_dropped_equally_often():

@@ -11,17 +11,18 @@ from builders import GLASS, cells_in, picture, rows_of, slide_pixels, write_geoj
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 import eosin_tf
 from eosin_tf import UserError
-from eosin_tf.detection.candidates import Candidates, find_candidates
+from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import classify_tissue
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.segmenter import Segmentation
-from eosin_tf.detection.tiles import Tile
+from eosin_tf.detection.sightings import find_sightings
 from eosin_tf.detection.tissue import find_tissue
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
@@ -98,10 +99,9 @@ def test_touching_cells_are_split_without_a_centre_output():
     blob = np.float32((np.hypot(x - 24, y - 32) < 9) | (np.hypot(x - 39, y - 32) < 9))
     score = cv2.blur(blob, (5, 5))[::2, ::2]
     by_site = blob.reshape(32, 2, 32, 2).swapaxes(1, 2).reshape(1, 1024, 4)
-    sampled = Segmentation((32, 32), np.arange(1024), by_site, score.ravel(), score.reshape(1, -1))
     whole = Box(0, 0, 64, 64)
-    tile = Tile(core=whole, box=whole, pixels=np.zeros((64, 64, 3), np.uint8))
-    found, _ = find_candidates(sampled, tile, has_centres=False)
+    sampled = Segmentation(whole, np.arange(1024), by_site, score.ravel(), score.reshape(1, -1))
+    found = outline_candidates(find_sightings(sampled, False, whole.holds), whole)
     np.testing.assert_allclose(found.centres, [[24.5, 32.5], [39.5, 32.5]], atol=1.5)
 
 
@@ -118,6 +118,18 @@ def test_slide(tmp_path, slide):
     with tifffile.TiffFile(tmp_path / "biopsy/maps.ome.tif") as maps:
         full, small = (level.asarray() for level in maps.series[0].levels)
     assert full.shape == (4, 1280, 2816) and min(full[0, y, x], small[0, y // 4, x // 4]) > 0.1
+    np.testing.assert_allclose(small, full.reshape(4, 320, 4, 704, 4).mean((2, 4)), atol=0.00051)
+
+
+@pytest.mark.parametrize("mpp", [0.25, 0.35, 0.8])
+def test_maps_lie_on_the_inputs_pixels(mpp):
+    drawn = synthetic_tissue(256, 1)[0]
+    side = round(256 * 0.5 / mpp)
+    result = eosin_tf.analyse(cv2.resize(drawn, (side, side), interpolation=cv2.INTER_CUBIC), mpp)
+    scanned, scale = result.map_reader.maps, result.map_reader.scale
+    expected = ndimage.center_of_mass(scanned.read(scanned.bounds, "mean_probability"))
+    found = ndimage.center_of_mass(result.maps["mean_probability"])
+    np.testing.assert_allclose(np.add(found, 0.5) / scale, np.add(expected, 0.5), atol=0.2)
 
 
 def test_roi_limits_the_count(tmp_path, slide):
@@ -209,15 +221,18 @@ def test_light_and_stain_leave_the_count(change):
     assert changed.cells.count == pytest.approx(usual.cells.count, rel=0.12)
 
 
-def test_look_alikes_do_not_vouch_for_each_other():
-    def solitude(scores):
-        centres = np.column_stack([np.arange(len(scores)) * 20.0, np.zeros(len(scores))])
+def test_solitude():
+    def solitude(scores, side=1024):
+        tissue = find_tissue(View(Source.from_array(synthetic_tissue(side, 0)[0]), 0.5, 0.5))
+        centres = side / 2 + np.column_stack([np.arange(len(scores)) * 5.0, np.zeros(len(scores))])
         values = np.array(scores)
         found = Candidates(centres, values, values[:, None], values, values, values)
-        return with_solitude(found).solitude[0]
+        return with_solitude(found, tissue).solitude[0]
 
-    assert solitude([0.9]) == pytest.approx(1)
-    assert solitude([0.1] * 10) > 0.9 > 0.2 > solitude([0.1, 1, 1])
+    among_look_alikes, among_cells = solitude([0.1] * 10), solitude([0.1, 1, 1])
+    assert among_look_alikes > 2 > 1 > among_cells
+    assert solitude([0.95]) < 1.1, "a plain cell needs no company"
+    assert solitude([0.1], side=128) < solitude([0.1]) - 1, "what is not seen is not quiet"
 
 
 def test_named_regions_get_their_own_peaks(tmp_path, slide):

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from eosin_tf.detection.maps import CHANNELS, STEPS, Maps
 from eosin_tf.errors import reading
 from eosin_tf.images.grid import Box
 
 MAPS_FILE = "maps.ome.tif"
-_WIDEST_WINDOW = 2048  # In scanned pixels: a wider one is resampled in parts, to bound memory.
+_MOST_INTERPOLATED = 2  # Scanned pixels along one of the result's. More are averaged.
 
 
 class MapReader(Protocol):
@@ -29,29 +29,41 @@ class ScannedMaps:
     scale: float
 
     def read(self, channel: str, box: Box) -> np.ndarray:
-        values = self.resample(channel, box, 1)
-        return np.zeros(box.shape, np.float32) if values is None else values
+        return self.resample(channel, box, 1)
 
-    def resample(self, channel: str, box: Box, downsample: int) -> np.ndarray | None:
-        """A box of pixels that are `downsample` times the input's; None where all are zero."""
+    def covers(self, box: Box, downsample: int) -> bool:
+        """Whether anything in or near a box, as `resample` takes it, is not zero."""
+        return self.maps.covers(box.scaled(downsample / self.scale).grown(1))
+
+    def resample(self, channel: str, box: Box, downsample: int) -> np.ndarray:
+        """A box of pixels that are `downsample` times the input's."""
         step = downsample / self.scale
-        window = box.scaled(step).grown(int(step) + 1)
-        if not self.maps.covers(window):
-            return None
         if step == 1:
             return self.maps.read(box, channel)
-        if max(box.size) * step > _WIDEST_WINDOW:
-            values = np.zeros(box.shape, np.float32)
-            for square in box.blocks(max(box.size) // 2):
-                part = square.clipped(box)
-                resampled = self.resample(channel, part, downsample)
-                if resampled is not None:
-                    values[part.within(box).slices] = resampled
-            return values
-        exact = np.array(box) * step - np.tile(window[:2], 2)
-        scanned = Image.fromarray(self.maps.read(window, channel))
-        resized = np.asarray(scanned.resize(box.size, Image.Resampling.BILINEAR, tuple(exact)))
-        return np.asarray(np.floor(resized * STEPS + 0.5) / np.float32(STEPS))
+        shrink_or_enlarge = self._averaged if step > _MOST_INTERPOLATED else self._interpolated
+        return np.asarray(shrink_or_enlarge(channel, box, step) / np.float32(STEPS))
+
+    def _interpolated(self, channel: str, box: Box, step: float) -> np.ndarray:
+        """In thousandths. `step` is the number of scanned pixels along one of the box's."""
+        window = box.scaled(step).grown(1)
+        x, y = (np.array(box[:2]) + 0.5) * step - 0.5 - window[:2]
+        to_window = np.array([[step, 0, x], [0, step, y]])
+        scanned = self.maps.read_thousandths(window, channel)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(scanned, to_window, box.size, flags=flags)
+
+    def _averaged(self, channel: str, box: Box, step: float) -> np.ndarray:
+        """The same for far larger pixels. Only what is not background is visited."""
+        across = np.rint(np.arange(box.left, box.right + 1) * step).astype(int)
+        down = np.rint(np.arange(box.top, box.bottom + 1) * step).astype(int)
+        window = Box(across[0], down[0], across[-1], down[-1])
+        widths, heights = np.diff(across), np.diff(down)
+        column_of, row_of = (np.repeat(np.arange(len(sizes)), sizes) for sizes in (widths, heights))
+        sums = np.zeros(len(heights) * len(widths), np.float32)
+        for y, x, values in self.maps.pixels(window, channel):
+            places = row_of[y - window.top] * len(widths) + column_of[x - window.left]
+            np.add.at(sums, places, values.astype(np.float32))
+        return np.asarray(np.rint(sums.reshape(box.shape) / np.outer(heights, widths).astype("f4")))
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import io
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+import simplejpeg
 from PIL import Image
 
 from eosin_tf.clinical import DIAGNOSTIC
@@ -106,10 +106,10 @@ def photograph(scanned: View, extent: Box, longest_side: int = _PANE_SIDE) -> Pi
     shrink = max(max(extent.size) / longest_side, 1)
     view = View(scanned.source, scanned.source_mpp, scanned.source_mpp * shrink)
     box = extent.scaled(1 / view.scale).clipped(view.bounds)
-    pixels = Image.fromarray(view.read(box))
+    pixels = view.read(box)
     is_large = max(box.size) >= 0.6 * _PANE_SIDE
     for quality in _JPEG_QUALITIES[1:] if is_large else _JPEG_QUALITIES:
-        tissue = _encode(pixels, "jpeg", _rectangle(box, view.scale), quality=quality)
+        tissue = _jpeg(pixels, _rectangle(box, view.scale), quality)
         if len(tissue.data) < _PANE_BYTES:
             break
     return tissue
@@ -122,20 +122,19 @@ def _overview(scan: Scan) -> Picture:
     box = around.grown(_OVERVIEW_MARGIN_SPOTS).clipped(bounds_of(tissue.mask))
     pixels = Image.fromarray(tissue.overview[box.slices])
     pixels.thumbnail((_OVERVIEW_SIDE, _OVERVIEW_SIDE))
-    return _encode(pixels, "jpeg", _rectangle(box, scan.view.scale * SPOT), quality=85)
+    return _jpeg(np.array(pixels), _rectangle(box, scan.view.scale * SPOT), 85)
 
 
 def _layer(steps: np.ndarray, colour: tuple[int, int, int], box: Rectangle) -> Picture:
     """A palette image in one colour, whose indices are steps of opacity."""
-    pixels = Image.fromarray(np.minimum(steps, LAYER_STEPS))
+    pixels, buffer = Image.fromarray(np.minimum(steps, LAYER_STEPS)), io.BytesIO()
     pixels.putpalette(colour * (LAYER_STEPS + 1))
-    return _encode(pixels, "png", box, transparency=bytes(range(0, 256, 8)), compress_level=1)
+    pixels.save(buffer, "png", transparency=bytes(range(0, 256, 8)), compress_level=1)
+    return Picture(buffer.getvalue(), "png", box)
 
 
-def _encode(pixels: Image.Image, kind: str, box: Rectangle, **options: Any) -> Picture:
-    buffer = io.BytesIO()
-    pixels.save(buffer, kind, **options)
-    return Picture(buffer.getvalue(), kind, box)
+def _jpeg(pixels: np.ndarray, box: Rectangle, quality: int) -> Picture:
+    return Picture(simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420"), "jpeg", box)
 
 
 def _rectangle(box: Box, scale: float) -> Rectangle:

@@ -79,5 +79,5 @@ class Case:
         box = extent.scaled(1 / view.scale / BLOCK).grown(1).scaled(BLOCK).clipped(view.bounds)
         tile, maps = Tile(box, box, view.read(box)), Maps(view.bounds)
         sampling = Sampling(findings.samples, findings.seed)
-        maps.add(MapPiece.cut(segment(model.networks().segmenter, tile.pixels, sampling), tile))
+        maps.add(MapPiece.cut(segment(model.networks().segmenter, tile, sampling), box))
         return Pane(photograph(view, extent), take_layers(view, maps, extent))

@@ -10,21 +10,34 @@ import cv2
 import numpy as np
 
 from eosin_tf.detection.candidates import Candidates
+from eosin_tf.detection.tissue import SPOT, Tissue
+from eosin_tf.images.grid import block_sums, grid_indices
 
-_REACH, _BIN = 256, 32  # In pixels at 0.5 µm.
+_BIN = 2  # Cells and tissue are summed in squares of this many spots a side.
+_REACH = 8  # In bins: 128 µm.
+# Added to what is found within reach, so that a rate from very little tissue stays moderate.
+_PRIOR_CELLS, _PRIOR_MM2 = 0.1, 0.01
+_CROWD_PER_MM2 = 30  # Far above this rate, more company changes nothing.
 
 
-def with_solitude(candidates: Candidates) -> Candidates:
-    """Solitude is 1 without likely cells within reach, and falls by e for each sure one."""
+def with_solitude(candidates: Candidates, tissue: Tissue) -> Candidates:
+    """Solitude is 0 in a crowd, and grows as the logarithm of the tissue for each likely cell.
+
+    A candidate counts among those itself, so a plain eosinophil needs no company. Only tissue that
+    is in the image counts, so a small picture is not taken for a quiet one.
+    """
     if not len(candidates):
         return candidates
     # Squared, so that many look-alikes do not vouch for each other.
     vouching = candidates.score_draws.mean(1) ** 2
-    columns, rows = (candidates.centres // _BIN).astype(int).T
-    binned = np.zeros((rows.max() + 1, columns.max() + 1), np.float32)
-    np.add.at(binned, (rows, columns), vouching)
-    side = 2 * _REACH // _BIN + 1
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)).astype(np.float32)
-    nearby = cv2.filter2D(binned, -1, disc, borderType=cv2.BORDER_CONSTANT)
-    others = np.maximum(nearby[rows, columns] - vouching, 0)
-    return replace(candidates, solitude=np.exp(-others))
+    area = block_sums(tissue.mask, _BIN) * tissue.spot_mm2
+    place = grid_indices(candidates.centres, _BIN * SPOT, area)
+    cells = np.zeros_like(area)
+    np.add.at(cells, place, vouching)
+    rate = (_within_reach(cells)[place] + _PRIOR_CELLS) / (_within_reach(area)[place] + _PRIOR_MM2)
+    return replace(candidates, solitude=np.log1p(_CROWD_PER_MM2 / rate))
+
+
+def _within_reach(binned: np.ndarray) -> np.ndarray:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _REACH + 1,) * 2)
+    return cv2.filter2D(binned, -1, disc.astype(np.float32), borderType=cv2.BORDER_CONSTANT)

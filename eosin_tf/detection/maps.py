@@ -1,11 +1,12 @@
 """The probability and uncertainty maps of a scan. Only sites that are not background are held."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from eosin_tf.detection.segmenter import Segmentation
-from eosin_tf.detection.tiles import BLOCK, Tile
+from eosin_tf.detection.tiles import BLOCK
 from eosin_tf.images.grid import Box
 from eosin_tf.network.architecture import SITE
 from eosin_tf.predictive.runner import MAP_NAMES
@@ -29,12 +30,12 @@ class MapPiece:
     values: np.ndarray
 
     @classmethod
-    def cut(cls, segmentation: Segmentation, tile: Tile) -> "MapPiece":
+    def cut(cls, segmentation: Segmentation, core: Box) -> "MapPiece":
         rows, columns = np.divmod(segmentation.sites.astype(np.int32), segmentation.grid[1])
-        rows += tile.box.top // SITE
-        columns += tile.box.left // SITE
-        inside = tile.core.holds(np.column_stack([columns, rows]) * SITE)
-        values = np.rint(segmentation.maps[:, inside] * STEPS).astype(np.uint16)
+        rows += segmentation.box.top // SITE
+        columns += segmentation.box.left // SITE
+        inside = np.flatnonzero(core.holds(np.column_stack([columns, rows]) * SITE))
+        values = np.rint(segmentation.maps.take(inside, axis=1) * STEPS).astype(np.uint16)
         return cls(rows[inside], columns[inside], values)
 
 
@@ -53,34 +54,55 @@ class Maps:
 
     def covers(self, box: Box) -> bool:
         """Whether anything in or near the box is not zero."""
-        return bool(self._pieces_in(box))
+        return bool(self._numbers_in(box).max(initial=-1) >= 0)
 
     def read(self, box: Box, channel: str) -> np.ndarray:
         """`[rows, columns]`, float32: one of `CHANNELS`."""
-        return self._look_up(box, channel, np.arange(STEPS + 1, dtype=np.float32) / STEPS)
+        return np.asarray(self.read_thousandths(box, channel) / np.float32(STEPS))
+
+    def read_thousandths(self, box: Box, channel: str) -> np.ndarray:
+        """The same, as uint16."""
+        return self._paint(box, channel, np.arange(STEPS + 1, dtype=np.uint16))
 
     def read_steps(self, box: Box, channel: str, factor: float) -> np.ndarray:
         """The same times a factor, rounded to uint8."""
         table = np.rint(np.arange(STEPS + 1) * factor / STEPS).clip(0, 255)
-        return self._look_up(box, channel, table.astype(np.uint8))
+        return self._paint(box, channel, table.astype(np.uint8))
 
-    def _look_up(self, box: Box, channel: str, table: np.ndarray) -> np.ndarray:
+    def pixels(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
+        """Piece by piece: rows, columns and thousandths of the pixels that are held in the box."""
+        down, across = np.divmod(np.arange(SITE**2), SITE)
+        for rows, columns, values in self._sites(box, channel):
+            y, x = SITE * rows[:, None] + down, SITE * columns[:, None] + across
+            inside = (y >= box.top) & (y < box.bottom) & (x >= box.left) & (x < box.right)
+            yield y[inside], x[inside], values[inside]
+
+    def _paint(self, box: Box, channel: str, table: np.ndarray) -> np.ndarray:
         sites = box.scaled(1 / SITE)
         height, width = sites.shape
         canvas = np.zeros((height, SITE, width, SITE), table.dtype)
+        for rows, columns, values in self._sites(box, channel):
+            squares = table[values].reshape(-1, SITE, SITE)
+            canvas[rows - sites.top, :, columns - sites.left, :] = squares
+        pixels = canvas.reshape(height * SITE, width * SITE)
+        return pixels[box.within(sites.scaled(SITE)).slices]
+
+    def _sites(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
+        """Piece by piece: rows, columns and `[site, 4]` values of the sites that touch the box."""
+        sites = box.scaled(1 / SITE)
         for piece in self._pieces_in(box):
             start, stop = np.searchsorted(piece.rows, (sites.top, sites.bottom))
             columns = piece.columns[start:stop]
             chosen = start + np.flatnonzero((columns >= sites.left) & (columns < sites.right))
             if channel == "epistemic":
-                values = piece.values[1, chosen] - piece.values[2, chosen]
+                values = piece.values[1].take(chosen, 0) - piece.values[2].take(chosen, 0)
             else:
-                values = piece.values[CHANNELS.index(channel), chosen]
-            row, column = piece.rows[chosen] - sites.top, piece.columns[chosen] - sites.left
-            canvas[row, :, column, :] = table[values].reshape(-1, SITE, SITE)
-        pixels = canvas.reshape(height * SITE, width * SITE)
-        return pixels[box.within(sites.scaled(SITE)).slices]
+                values = piece.values[CHANNELS.index(channel)].take(chosen, 0)
+            yield piece.rows[chosen], piece.columns[chosen], values
+
+    def _numbers_in(self, box: Box) -> np.ndarray:
+        return self._piece_of_block[box.clipped(self.bounds).scaled(1 / BLOCK).slices]
 
     def _pieces_in(self, box: Box) -> list[MapPiece]:
-        numbers = self._piece_of_block[box.clipped(self.bounds).scaled(1 / BLOCK).slices]
+        numbers = self._numbers_in(box)
         return [self._pieces[number] for number in np.unique(numbers[numbers >= 0])]

@@ -2,23 +2,25 @@
 
 import numpy as np
 
+from eosin_tf.images.shapes import close_pairs
+
 RAYS = 16
 RADIUS = 14  # In pixels at 0.5 µm: a cell reaches 7 µm from its centre at most.
 _SMALLEST_RADIUS = 2.0
 _CORE_STEPS = 5  # A cell's own level is taken this near its peak.
 # Of that level, so faint cells keep their size. It matches the area of whole-cell validation masks.
 _LEVEL = 0.2
+_RIVAL_SHARE = 0.4  # A far fainter peak takes no pixels from a cell.
 _ANGLES = 2 * np.pi * np.arange(RAYS) / RAYS
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def trace_outlines(probability: np.ndarray, peaks: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """`[peak, RAYS + 1, 2]`: closed rings, which cannot cross themselves.
+def trace_radii(probability: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """`[peak, RAYS]`: how far each cell reaches, were it alone.
 
     Args:
         probability: `[rows, columns]`.
         peaks: `[peak, 2]`: x and y.
-        rivals: Rows of two indices into `peaks`: the first stops half-way to the second.
     """
     steps = np.arange(RADIUS + 1)
     along = peaks[:, None, None] + _DIRECTIONS[:, None] * steps[:, None]
@@ -29,11 +31,18 @@ def trace_outlines(probability: np.ndarray, peaks: np.ndarray, rivals: np.ndarra
     excess[..., -1] = np.minimum(excess[..., -1], -1e-6)
     outside = (excess < 0).argmax(-1, keepdims=True)
     before, after = (np.take_along_axis(excess, at, -1) for at in (outside - 1, outside))
-    radii = (outside - 1 + before / (before - after))[..., 0]
+    return np.asarray(outside - 1 + before / (before - after))[..., 0]
 
-    gaps = peaks[rivals[:, 1]] - peaks[rivals[:, 0]]
+
+def draw_outlines(peaks: np.ndarray, radii: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """`[peak, RAYS + 1, 2]`: closed rings that stop half-way to a neighbouring peak."""
+    cell, neighbour = close_pairs(peaks, 2 * RADIUS)
+    is_rival = scores[neighbour] >= _RIVAL_SHARE * scores[cell]
+    cell, neighbour = cell[is_rival], neighbour[is_rival]
+    gaps = peaks[neighbour] - peaks[cell]
     toward = np.maximum(gaps @ _DIRECTIONS.T, 1e-6)
-    np.minimum.at(radii, rivals[:, 0], (gaps**2).sum(1, keepdims=True) / (2 * toward))
+    radii = radii.copy()
+    np.minimum.at(radii, cell, (gaps**2).sum(1, keepdims=True) / (2 * toward))
     corners = peaks[:, None] + np.maximum(radii, _SMALLEST_RADIUS)[..., None] * _DIRECTIONS
     return np.concatenate([corners, corners[:, :1]], axis=1)
 

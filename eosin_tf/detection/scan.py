@@ -1,18 +1,18 @@
 """Run a model's networks over an image, for `analyse`, validation and `evaluate` alike."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from eosin_tf.detection.appearance import FEATURES, describe
-from eosin_tf.detection.candidates import CONTEXT, Candidates, find_candidates
+from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import TissueKinds, classify_tissue
 from eosin_tf.detection.maps import MapPiece, Maps
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.second_look import cut_crops, look_again
-from eosin_tf.detection.segmenter import segment
+from eosin_tf.detection.segmenter import halo_for, segment
+from eosin_tf.detection.sightings import Sightings, find_sightings
 from eosin_tf.detection.tiles import BLOCK, Tile, over_tiles
 from eosin_tf.detection.tissue import Tissue, find_tissue
 from eosin_tf.images.grid import Box
@@ -51,34 +51,36 @@ class Scan:
 
 def scan(view: View, tissue: Tissue, networks: Networks, sampling: Sampling) -> Scan:
     """Sample all of a picture, or the tissue of a slide, and find the candidates on tissue."""
-    architecture = networks.segmenter.architecture
-    halo = architecture.stride * math.ceil((architecture.reach + CONTEXT) / architecture.stride)
+    architecture, is_slide = networks.segmenter.architecture, view.source.is_slide
 
     def wanted(box: Box) -> bool:
-        return not view.source.is_slide or tissue.touches(box)
+        return not is_slide or tissue.touches(box)
 
-    def examine(tile: Tile) -> tuple[Box, Candidates, MapPiece, np.ndarray]:
-        segmentation = segment(networks.segmenter, tile.pixels, sampling)
-        candidates, peaks = find_candidates(segmentation, tile, architecture.has_centres)
-        on_tissue = tissue.searched[tissue.spots(candidates.centres)]
-        candidates = candidates[on_tissue]
+    def examine(tile: Tile) -> tuple[Box, Sightings, MapPiece, np.ndarray]:
+        def on_own_tissue(points: np.ndarray) -> np.ndarray:
+            return np.asarray(tile.core.holds(points) & tissue.searched[tissue.spots(points)])
+
+        segmentation = segment(networks.segmenter, tile, sampling, tissue if is_slide else None)
+        sightings = find_sightings(segmentation, architecture.has_centres, on_own_tissue)
         if networks.second_look:
-            crops = cut_crops(tile.pixels, peaks[on_tissue])
-            candidates = look_again(networks.second_look, candidates, crops, sampling)
+            crops = cut_crops(tile.pixels, sightings.peaks - tile.box[:2])
+            sightings = look_again(networks.second_look, sightings, crops, sampling)
+        piece = MapPiece.cut(segmentation, tile.core)
         features = describe(tile.pixels[tile.core.within(tile.box).slices])
-        return tile.core, candidates, MapPiece.cut(segmentation, tile), features
+        return tile.core, sightings, piece, features
 
     found, maps = [], Maps(view.bounds)
     blocks = view.bounds.scaled(1 / BLOCK)
     appearance = np.full((*blocks.shape, len(FEATURES)), np.nan, np.float32)
-    for core, candidates, piece, features in over_tiles(view, examine, sampling.tile, halo, wanted):
-        found.append(candidates)
+    tiles = over_tiles(view, examine, sampling.tile, halo_for(architecture), wanted)
+    for core, sightings, piece, features in tiles:
+        found.append(sightings)
         maps.add(piece)
         appearance[core.scaled(1 / BLOCK).slices] = features
     kinds = classify_tissue(view, tissue, networks.tissue, sampling) if networks.tissue else None
-    candidates = Candidates.concatenate(found).in_reading_order()
+    candidates = outline_candidates(Sightings.concatenate(found or [Sightings.none()]), view.bounds)
     if networks.second_look:
-        candidates = with_solitude(candidates)
+        candidates = with_solitude(candidates, tissue)
     return Scan(view, tissue, candidates, maps, appearance, kinds, architecture.normalised)
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.sightings import Sightings
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import CROP
 from eosin_tf.predictive.logistic import expit
@@ -31,9 +31,9 @@ def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
 
 
 def look_again(
-    runner: Runner, candidates: Candidates, crops: np.ndarray, sampling: Sampling
-) -> Candidates:
-    """The candidates that may be something, with this network's scores.
+    runner: Runner, sightings: Sightings, crops: np.ndarray, sampling: Sampling
+) -> Sightings:
+    """The sightings that may be something, with this network's scores.
 
     The draws take turns among four orientations of the crop.
     """
@@ -50,13 +50,14 @@ def look_again(
                 logits[rows, draw] = drawn["logits"][:, 0, 0, 0]
         if orientation == 0:
             hopeful = np.flatnonzero(logits[:, draws].mean(1) > _HOPELESS_LOGIT)
-    return replace(candidates[hopeful], score_draws=expit(logits[hopeful]))
+    return replace(sightings[hopeful], score_draws=expit(logits[hopeful]))
 
 
 def _orient(crops: np.ndarray, orientation: int) -> np.ndarray:
     """Upright, half a turn, and the two mirror images across the diagonals."""
+    order = np.arange(CROP**2).reshape(CROP, CROP)
     if orientation >= 2:
-        crops = crops.swapaxes(1, 2)
+        order = order.T
     if orientation % 2:
-        crops = crops[:, ::-1, ::-1]
-    return np.ascontiguousarray(crops)
+        order = order[::-1, ::-1]
+    return crops.reshape(-1, CROP**2, 3).take(order, axis=1)

@@ -1,42 +1,46 @@
 """The UNet's Monte Carlo draws over one tile."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.tiles import Tile
+from eosin_tf.detection.tissue import Tissue
+from eosin_tf.images.grid import Box
 from eosin_tf.limits import KEPT_DRAWS
-from eosin_tf.network.architecture import SITE
-from eosin_tf.predictive.runner import (
-    DOUBT_LOGITS,
-    MAP_NAMES,
-    Runner,
-    draw_masks,
-    pad_to_stride,
-    run_trunk,
-)
+from eosin_tf.network.architecture import SITE, Architecture
+from eosin_tf.predictive.runner import MAP_NAMES, Runner, draw_masks, pad_to_stride
 
-_CHUNK = 2048  # Sites that the head samples at once: they stay in the processor's cache.
+# How far the maps around a peak bear on it, in pixels, with and without a centre output.
+_CONTEXT, _WIDER_CONTEXT = 16, 32
+_CHUNK = 8192  # Sites times draws that the head takes at once: they stay in the processor's cache.
 _LEAST_ENTROPY = 0.0005  # Less rounds to nothing in the stored maps.
 
 
 @dataclass(frozen=True)
 class Segmentation:
-    """The sites of a tile that are not plain background.
+    """The sites in and around a tile's core that are not plain background.
 
     Attributes:
-        grid: Rows and columns of all the tile's sites.
-        sites: `[site]`: rising flat indices into that grid.
+        box: What it covers, in the view's pixels.
+        sites: `[site]`: rising flat indices into the `grid` of that box.
         maps: `[map, site, 4]`: `MAP_NAMES` for the pixels of each site, row by row.
         score: `[site]`: how likely a cell is centred there, as the mean over the draws.
         score_draws: `[draw, site]`: the same in each kept draw.
     """
 
-    grid: tuple[int, int]
+    box: Box
     sites: np.ndarray
     maps: np.ndarray
     score: np.ndarray
     score_draws: np.ndarray
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """Rows and columns of sites."""
+        return self.box.scaled(1 / SITE).shape
 
     def score_map(self) -> np.ndarray:
         """`[rows, columns]` of sites."""
@@ -53,50 +57,87 @@ class Segmentation:
         return values.reshape(rows * SITE, columns * SITE)
 
 
-def segment(runner: Runner, pixels: np.ndarray, sampling: Sampling) -> Segmentation:
-    image = pad_to_stride(pixels, runner.architecture)
+def halo_for(architecture: Architecture) -> int:
+    """The pixels that a core needs around it, for results that do not depend on the tiling."""
+    return _trunk_halo(architecture) + architecture.light_reach
+
+
+def _context(architecture: Architecture) -> int:
+    return _CONTEXT if architecture.has_centres else _WIDER_CONTEXT
+
+
+def _trunk_halo(architecture: Architecture) -> int:
+    strides = math.ceil((architecture.reach + _context(architecture)) / architecture.stride)
+    return strides * architecture.stride
+
+
+def segment(
+    runner: Runner, tile: Tile, sampling: Sampling, tissue: Tissue | None = None
+) -> Segmentation:
+    """With `tissue`, all that lies outside its searched spots is background."""
+    box = tile.core.grown(_context(runner.architecture)).clipped(tile.box)
+    wanted = tissue.searched_in(box, SITE) if tissue else np.ones(box.scaled(1 / SITE).shape, bool)
     masks = draw_masks(runner, sampling.samples, sampling.seed)
     if runner.architecture.samples_by_site:
-        return _sample_doubtful(runner, image, masks)
-    return _sample_everywhere(runner, image, masks)
+        return _sample_doubtful(runner, tile, box, wanted, masks)
+    return _sample_everywhere(runner, tile, box, wanted, masks)
 
 
-def _sample_doubtful(runner: Runner, image: np.ndarray, masks: np.ndarray) -> Segmentation:
-    trunk = run_trunk(runner, image)
-    _, rows, columns, channels = trunk["features"].shape
-    above = np.flatnonzero(trunk["steady"].reshape(-1) > min(DOUBT_LOGITS))
-    site, output = np.divmod(above, len(DOUBT_LOGITS))
-    is_doubtful = trunk["steady"].reshape(-1)[above] > np.array(DOUBT_LOGITS)[output]
-    sites = np.unique(site[is_doubtful])
-    features = trunk["features"].reshape(-1, channels)[sites]
-
-    maps = np.empty((len(MAP_NAMES), len(sites), SITE**2), np.float32)
-    score = np.empty(len(sites), np.float32)
-    score_draws = np.empty((min(len(masks), KEPT_DRAWS), len(sites)), np.float32)
-    for start in range(0, len(sites), _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        probability, aleatoric = np.zeros((2, len(sites[chunk]), len(DOUBT_LOGITS)), np.float32)
-        for number, kept in enumerate(masks):
-            drawn = runner.run("draw", features=features[None, None, chunk], kept=kept)
-            probability += drawn["probability"][0, 0]
-            aleatoric += drawn["entropy"][0, 0]
-            if number < KEPT_DRAWS:
-                score_draws[number, chunk] = drawn["probability"][0, 0, :, -1]
-        score[chunk] = probability[:, -1] / len(masks)
-        mean = probability[:, :-1] / len(masks)
-        rest = runner.run("finish", probability=mean, aleatoric=aleatoric[:, :-1] / len(masks))
-        maps[:, chunk] = mean, rest["entropy"], rest["aleatoric"]
-    return Segmentation((rows, columns), sites, maps, score, score_draws)
+def _sites_of(box: Box, whole: Box) -> tuple[slice, slice]:
+    return box.within(whole).scaled(1 / SITE).slices
 
 
-def _sample_everywhere(runner: Runner, image: np.ndarray, masks: np.ndarray) -> Segmentation:
+def _run_trunk(runner: Runner, tile: Tile, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """`[rows, columns, channel]` of features for the sites of the box, and which are doubtful."""
+    architecture, seen = runner.architecture, tile.box
+    image = pad_to_stride(tile.pixels, architecture)
+    prepared = runner.run("prepare", image=image)["prepared"]
+    if architecture.normalised:  # The outer part of the halo only serves to measure the light.
+        padded = Box(0, 0, image.shape[2], image.shape[1]).moved(*tile.box[:2])
+        needed = tile.core.grown(_trunk_halo(architecture))
+        stride = architecture.stride
+        seen = needed.scaled(1 / stride).scaled(stride).clipped(padded)
+        prepared = prepared[:, *_sites_of(seen, padded)]
+    trunk = runner.run("trunk", prepared=prepared)
+    rows, columns = _sites_of(box, seen)
+    return trunk["features"][0, rows, columns], trunk["doubt"][0, rows, columns, 0] > 0
+
+
+def _sample_doubtful(
+    runner: Runner, tile: Tile, box: Box, wanted: np.ndarray, masks: np.ndarray
+) -> Segmentation:
+    all_features, is_doubtful = _run_trunk(runner, tile, box)
+    sites = np.flatnonzero(is_doubtful & wanted)
+    features = all_features[np.divmod(sites, is_doubtful.shape[1])]
+    # Whole chunks keep the head's input at one shape.
+    size = max(_CHUNK // len(masks), 1)
+    features = np.pad(features, ((0, -len(sites) % size), (0, 0)))
+
+    maps = np.empty((len(MAP_NAMES), len(features), SITE**2), np.float32)
+    score = np.empty(len(features), np.float32)
+    score_draws = np.empty((min(len(masks), KEPT_DRAWS), len(features)), np.float32)
+    for start in range(0, len(features), size):
+        chunk = slice(start, start + size)
+        sampled = runner.run("sample_sites", features=features[chunk], kept=masks)
+        maps[:, chunk] = [sampled[name] for name in MAP_NAMES]
+        score[chunk], score_draws[:, chunk] = sampled["score"], sampled["score_draws"][:KEPT_DRAWS]
+    real = slice(len(sites))
+    return Segmentation(box, sites, maps[:, real], score[real], score_draws[:, real])
+
+
+def _sample_everywhere(
+    runner: Runner, tile: Tile, box: Box, wanted: np.ndarray, masks: np.ndarray
+) -> Segmentation:
+    image = pad_to_stride(tile.pixels, runner.architecture)
     mixture = runner.run("sample_everywhere", image=image, kept=masks)
     _, rows, columns = mixture["score"].shape
-    maps = np.stack([mixture[name] for name in MAP_NAMES])
+    maps = np.stack([mixture[name][0] for name in MAP_NAMES])
     if not runner.architecture.has_centres:  # Its maps come by pixel, not by site.
         maps = maps.reshape(-1, rows, SITE, columns, SITE).swapaxes(2, 3)
-    maps = maps.reshape(len(MAP_NAMES), rows * columns, SITE**2)
-    score = mixture["score"].reshape(-1)
-    sites = np.flatnonzero((maps[1].max(1) >= _LEAST_ENTROPY) | (score >= _LEAST_ENTROPY))
-    score_draws = mixture["score_draws"].reshape(-1, rows * columns)[:, sites]
-    return Segmentation((rows, columns), sites, maps[:, sites], score[sites], score_draws)
+    inside = _sites_of(box, tile.box)
+    maps = maps[:, *inside].reshape(len(MAP_NAMES), -1, SITE**2)
+    score = mixture["score"][0, *inside].reshape(-1)
+    is_notable = (maps[1].max(1) >= _LEAST_ENTROPY) | (score >= _LEAST_ENTROPY)
+    sites = np.flatnonzero(is_notable & wanted.reshape(-1))
+    score_draws = mixture["score_draws"][:, 0, *inside].reshape(-1, len(score))
+    return Segmentation(box, sites, maps[:, sites], score[sites], score_draws[:, sites])

@@ -14,6 +14,7 @@ from eosin_tf.images.view import View
 from eosin_tf.progress import progress_bar
 
 BLOCK = 128  # Cores are made of whole squares of this many pixels.
+_LANE = 4096  # Tiles are taken down lanes this wide, so that their neighbours' pixels are cached.
 _MOST_THREADS = 8  # More would only wait for the interpreter.
 Outcome = TypeVar("Outcome")
 
@@ -45,29 +46,38 @@ def over_tiles(
     Args:
         view: The image.
         work: What to do with a tile.
-        side: Of a core at most, in the view's pixels.
+        side: Of a core, in the view's pixels.
         halo: The context around it. It must be a multiple of the network's stride.
         wanted: Whether a box holds anything of interest. Pixels far from such boxes read as white.
     """
-    cores = list(_cores(view.bounds, side, wanted))
+    cores = _cores(view.bounds, side - side % BLOCK, wanted)
+    in_order = sorted(cores, key=lambda core: core.left // _LANE)
 
     def process(core: Box) -> Outcome:
         box = core.grown(halo).clipped(view.bounds)
         pixels = view.read(box, lambda block: wanted(block.grown(halo)))
         return work(Tile(core, box, pixels))
 
-    outcomes = map(process, cores) if len(cores) == 1 else _in_parallel(process, cores)
-    yield from progress_bar(outcomes, view.source.path.name, "tile", total=len(cores))
+    outcomes = map(process, in_order) if len(in_order) == 1 else _in_parallel(process, in_order)
+    yield from progress_bar(outcomes, view.source.path.name, "tile", total=len(in_order))
 
 
 def _cores(bounds: Box, side: int, wanted: Callable[[Box], bool]) -> Iterator[Box]:
-    """Squares of a grid, each shrunk to its wanted blocks."""
-    for square in bounds.blocks(side - side % BLOCK):
-        if not wanted(square):
-            continue
-        blocks = [block for block in square.clipped(bounds).blocks(BLOCK) if wanted(block)]
-        if blocks:
-            yield Box.enclosing(blocks).clipped(bounds)
+    """Squares that cover all that is wanted, each as far right in its row as it can stand.
+
+    They keep their size however little they hold: a network takes twice as long on a new shape.
+    """
+    for top in range(0, bounds.bottom, side):
+        left = 0
+        while left < bounds.right:
+            core = Box(left, top, left + side, top + side).clipped(bounds)
+            if not wanted(core):
+                left += side
+            elif not wanted(core._replace(right=left + BLOCK)):
+                left += BLOCK
+            else:
+                yield core
+                left += side
 
 
 def _in_parallel(process: Callable[[Box], Outcome], cores: list[Box]) -> Iterator[Outcome]:

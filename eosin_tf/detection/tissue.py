@@ -67,6 +67,13 @@ class Tissue:
             inked=self.inked & region,
         )
 
+    def searched_in(self, box: Box, side: int) -> np.ndarray:
+        """For each square of `side` pixels in a box of scanned pixels, whether it is searched."""
+        spots = box.scaled(1 / SPOT).clipped(bounds_of(self.searched))
+        y, x = (np.arange(part.start, part.stop, side) // SPOT for part in box.slices)
+        by_row = self.searched[spots.slices].take(y - spots.top, axis=0, mode="clip")
+        return by_row.take(x - spots.left, axis=1, mode="clip")
+
     def searched_grid(self, side: int) -> np.ndarray:
         """Which squares of `side` scanned pixels hold any searched spot."""
         return np.asarray(block_sums(self.searched, side // SPOT) > 0)
@@ -99,7 +106,8 @@ def find_tissue(view: View) -> Tissue:
         inked &= _close(mask, _WIDEST_PEN)
     searched |= inked & ink  # Densely packed eosinophils can look like red pen.
     shadowed = mask & _grow(shade, _SHADOW_REACH) & ~_grow(classes.clear, _CLEAR_REACH)
-    _, fragments, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
+    count, labels, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
+    fragments = labels.astype(np.min_scalar_type(count))
     boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in statistics.tolist()]
     return Tissue(overview, mask, searched, fragments, boxes, shadowed, inked, spot_mm2)
 

@@ -42,7 +42,8 @@ class Box(NamedTuple):
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         """For `[point, 2]` of x and y: which lie inside."""
-        return np.asarray(((points >= self[:2]) & (points < self[2:])).all(1))
+        x, y = points.T
+        return np.asarray((x >= self.left) & (x < self.right) & (y >= self.top) & (y < self.bottom))
 
     def grown(self, margin: int) -> "Box":
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
@@ -55,10 +56,12 @@ class Box(NamedTuple):
         right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
         return Box(left, top, max(right, left), max(bottom, top))
 
+    def moved(self, across: int, down: int) -> "Box":
+        return Box(self.left + across, self.top + down, self.right + across, self.bottom + down)
+
     def within(self, other: "Box") -> "Box":
         """The same box, counted from the corner of `other`."""
-        x, y = other.left, other.top
-        return Box(self.left - x, self.top - y, self.right - x, self.bottom - y)
+        return self.moved(-other.left, -other.top)
 
     def pieces(self, side: int) -> Iterator["Box"]:
         """This box cut into squares from its own corner; the last ones may be smaller."""
@@ -106,6 +109,5 @@ def block_sums(values: np.ndarray, side: int) -> np.ndarray:
 
 def grid_indices(points: np.ndarray, side: int, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The row and column of each point in a grid of squares, or the nearest that it has."""
-    last = np.array(grid.shape[::-1]) - 1
-    columns, rows = np.clip(points // side, 0, last).astype(int).T
-    return rows, columns
+    x, y = points.astype(int).T
+    return (y // side).clip(0, grid.shape[0] - 1), (x // side).clip(0, grid.shape[1] - 1)

@@ -6,7 +6,6 @@ from typing import Literal
 SITE = 2  # A site is a square of SITE × SITE pixels: the grid on which cells are scored.
 CROP = 40  # The side of a second look, in pixels: 20 µm.
 LIGHT_BLOCK = 16  # Light and stain are measured over 3 × 3 such squares of pixels.
-_LIGHT_REACH = 40
 _UNET_CONVOLUTIONS = {"plain": 2, "residual": 2, "recurrent": 4}  # In each block.
 
 Block = Literal["plain", "residual", "recurrent", "strided", "crop", "tissue"]
@@ -80,11 +79,16 @@ class Architecture:
 
     @property
     def reach(self) -> int:
-        """From how many pixels away an input can affect an output, at most. A test measures it."""
+        """From how many pixels away the stem's input can affect an output, at most."""
         coarsest = int(2 ** (len(self.widths) - 1))
         if self.block in _UNET_CONVOLUTIONS:
             return (3 * _UNET_CONVOLUTIONS[self.block] + 1) * coarsest
-        return 6 * SITE * coarsest + (_LIGHT_REACH if self.normalised else 0)
+        return 6 * SITE * coarsest
+
+    @property
+    def light_reach(self) -> int:
+        """How far outside a box of whole light blocks a pixel can affect the stem's input there."""
+        return 2 * LIGHT_BLOCK if self.normalised else 0
 
     def scaled(self, factor: float) -> "Architecture":
         return replace(self, widths=tuple(max(int(w * factor), 2) for w in self.widths))

@@ -5,20 +5,19 @@ mean and over its local spread, it keeps neither. Colour is taken at half resolu
 it, and less what the local shade explains, which leaves what is redder or bluer than its setting.
 """
 
-from collections.abc import Callable
-
 import keras
 import numpy as np
 import tensorflow as tf
 
 from eosin_tf.network.architecture import LIGHT_BLOCK, SITE
-from eosin_tf.network.layers import Shape, Upsample, register
+from eosin_tf.network.layers import Shape, Upsampling, register, upsample
 
 CHANNELS = 6  # For each site: its shade, three details of shade within it, and two of colour.
 _LUMA = np.array([0.299, 0.587, 0.114])  # JPEG's weights.
 _STRAY_LIGHT = 4.0  # Of 255: keeps the logarithm of black finite.
 # Floors on the variances, so that the noise of empty glass is not blown up.
 _SHADE_FLOOR, _COLOUR_FLOOR, _COLOUR_FLOOR_PER_SHADE = 2e-5, 1e-6, 0.002
+_LIMIT = 4.5  # Standard deviations, approached smoothly: rare extremes would coarsen int8's steps.
 _SHADE, _DETAILS, _COLOURS = slice(0, 1), slice(1, 4), slice(4, 6)
 
 
@@ -57,18 +56,18 @@ class NormalisedDensity(keras.layers.Layer):
 
     Args:
         whole: The side of a small input to measure as one, or 0 to measure around each place.
-        upsample: Doubles a map. By default `Upsample`.
+        enlarge: Repeats each element of a map.
     """
 
     def __init__(
         self,
         whole: int = 0,
-        upsample: Callable[[tf.Tensor], tf.Tensor] | None = None,
+        enlarge: Upsampling = upsample,
         **kwargs: object,
     ) -> None:
         super().__init__(**kwargs)
         self.whole = whole
-        self._upsample = upsample or Upsample()
+        self._enlarge = enlarge
 
     def get_config(self) -> dict[str, object]:
         return {"name": self.name, "whole": self.whole}
@@ -96,7 +95,8 @@ class NormalisedDensity(keras.layers.Layer):
         floor = np.where(is_colour, _COLOUR_FLOOR, _SHADE_FLOOR).astype(np.float32)
         gain = tf.math.rsqrt(_mix(unexplained, pooling) + floor)
         offset = mean - slope * mean_shade
-        return (density - shade * self._spread(slope) - self._spread(offset)) * self._spread(gain)
+        residual = density - shade * self._spread(slope) - self._spread(offset)
+        return _LIMIT * tf.tanh(residual * self._spread(gain / _LIMIT))
 
     def _average(self, x: tf.Tensor) -> tf.Tensor:
         if self.whole:
@@ -108,8 +108,8 @@ class NormalisedDensity(keras.layers.Layer):
         """Back from blocks to sites, smoothed on the way so that their seams do not show."""
         if self.whole:
             return blocks
-        smooth = tf.nn.avg_pool2d(self._upsample(blocks), 3, 1, "SAME")
-        return self._upsample(self._upsample(smooth))
+        smooth = tf.nn.avg_pool2d(self._enlarge(blocks, 2), 3, 1, "SAME")
+        return self._enlarge(smooth, LIGHT_BLOCK // SITE // 2)
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and side // SITE for side in shape[1:3])

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from eosin_tf.network.architecture import Architecture
-from eosin_tf.network.layers import MonteCarloDropout
-from eosin_tf.network.topology import Conv, Levels, Operations, run_stages, upsample
+from eosin_tf.network.layers import MonteCarloDropout, upsample
+from eosin_tf.network.topology import Conv, Levels, Operations, run_stages
 
 
 class FoldedNetwork:
@@ -51,20 +51,23 @@ class FoldedNetwork:
         return run_stages(self.architecture, stages, self._operations(None), [prepared])
 
     def logits(self, features: Levels, kept: tf.Tensor | None) -> tf.Tensor:
-        """One draw, from a mask with 1 for kept channels; without a mask, no dropout."""
+        """One draw, from a mask with 1 for kept channels; without a mask, no dropout.
+
+        Masks of `[draw, 1, 1, channel]` give all their draws of one input, as a batch.
+        """
         factors = None if kept is None else kept / (1 - self.architecture.dropout)
         stages = self.architecture.sampled_stages
         return run_stages(self.architecture, stages, self._operations(factors), features)[0]
 
     def _operations(self, factors: tf.Tensor | None) -> Operations:
-        doubling = _shapeless_upsample if self._for_conversion else upsample
-        return Operations(partial(self._convolve, factors), doubling)
+        enlarge = _shapeless_upsample if self._for_conversion else upsample
+        return Operations(partial(self._convolve, factors), enlarge)
 
     def _convolve(self, factors: tf.Tensor | None, unit: Conv, x: tf.Tensor) -> tf.Tensor:
         kernel, bias = self._fold(unit)
         if factors is not None:
-            channels = factors[self.dropout_channels[unit.owner]]
-            if self._for_conversion:
+            channels = factors[..., self.dropout_channels[unit.owner]]
+            if self._for_conversion or channels.shape.rank > 1:
                 x = x * channels
             else:
                 # Dropping a channel equals zeroing its weights, and those are far fewer.
@@ -81,6 +84,7 @@ class FoldedNetwork:
         return tf.constant(kernel), tf.constant(bias)
 
 
-def _shapeless_upsample(x: tf.Tensor) -> tf.Tensor:
-    """`Upsample` without reading the tensor's shape, which would keep LiteRT off its fast path."""
-    return tf.nn.depth_to_space(tf.concat([x] * 4, -1), 2)
+def _shapeless_upsample(x: tf.Tensor, factor: int) -> tf.Tensor:
+    """`upsample` without reading the tensor's shape, which would keep LiteRT off its fast path."""
+    copies = np.tile(np.eye(x.shape[-1], dtype=np.float32), factor**2)
+    return tf.nn.depth_to_space(tf.nn.conv2d(x, copies[None, None], 1, "VALID"), factor)

@@ -13,7 +13,7 @@ from keras import layers
 
 from eosin_tf.network.architecture import CROP, SITE, STAGES, Architecture, Stage
 from eosin_tf.network.density import NormalisedDensity
-from eosin_tf.network.layers import Upsample
+from eosin_tf.network.layers import Upsampling, upsample
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,10 @@ Apply = Callable[[Conv, tf.Tensor], tf.Tensor]
 Levels = list[tf.Tensor]  # Feature maps, finest first. Only an encoder returns more than one.
 
 
-def upsample(x: tf.Tensor) -> tf.Tensor:
-    return Upsample()(x)
-
-
 @dataclass(frozen=True)
 class Operations:
     conv: Apply
-    upsample: Callable[[tf.Tensor], tf.Tensor] = upsample
+    upsample: Upsampling = upsample
 
 
 def run_stages(
@@ -105,10 +101,10 @@ def _decoder(architecture: Architecture, operations: Operations, levels: Levels)
         skip, width = skips[level], architecture.widths[level]
         if architecture.block == "strided":
             x = conv(Conv(f"narrow{level}", width, kernel=1, relu=False), x)
-            x = layers.Add()([operations.upsample(x), skip])
+            x = layers.Add()([operations.upsample(x, 2), skip])
             x = conv(Conv(f"up{level}", width), x)
             continue
-        x = operations.upsample(x)
+        x = operations.upsample(x, 2)
         if architecture.attention:
             skip = _attend(conv, f"gate{level}", skip, x)
         x = _block(architecture, conv, f"up{level}", layers.Concatenate()([x, skip]), width)

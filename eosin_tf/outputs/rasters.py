@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 from eosin_tf.analysis.maps import ScannedMaps
 from eosin_tf.analysis.result import Result
 from eosin_tf.detection.maps import CHANNELS
+from eosin_tf.detection.tiles import usable_cores
 from eosin_tf.images.grid import Box
 
 _PANEL_SIDE, _CAPTION_HEIGHT, _GAP = 1024, 22, 6
@@ -57,18 +58,20 @@ def write_maps(result: Result, maps: ScannedMaps, path: Path) -> None:
     side = min(_TILE, 16 * math.ceil(longer_side / 16))  # TIFF tiles are multiples of 16.
 
     def deflate(values: np.ndarray) -> bytes:
-        return bytes(imagecodecs.deflate_encode(values.tobytes(), level=1))
+        return bytes(imagecodecs.zlibng_encode(values.tobytes(), level=2))
 
     empty = deflate(np.zeros((side, side), np.float32))
 
     def encode(channel: str, downsample: int, tile: Box) -> bytes:
-        values = maps.resample(channel, tile, downsample)
-        return empty if values is None else deflate(values)
+        return deflate(maps.resample(channel, tile, downsample))
 
     def tiles(level: Box, downsample: int) -> Iterator[bytes]:
-        with ThreadPoolExecutor(2) as pool:
+        boxes = list(level.blocks(side))
+        filled = dict.fromkeys(box for box in boxes if maps.covers(box, downsample))
+        with ThreadPoolExecutor(usable_cores()) as pool:
             for channel in CHANNELS:
-                yield from pool.map(partial(encode, channel, downsample), level.blocks(side))
+                encoded = pool.map(partial(encode, channel, downsample), filled)
+                yield from (next(encoded) if box in filled else empty for box in boxes)
 
     metadata = {
         "axes": "CYX",

@@ -1,6 +1,7 @@
 """The graph code of Monte Carlo inference. The SavedModel and both runtimes are made from it."""
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from eosin_tf.network.architecture import SITE, Architecture
@@ -8,11 +9,14 @@ from eosin_tf.network.density import CHANNELS
 from eosin_tf.network.dropout import kept_channels
 from eosin_tf.network.folding import FoldedNetwork
 from eosin_tf.network.layers import PadToStride, ToPixels
-from eosin_tf.predictive.distribution import draw_terms, entropy, mix, uncertainties
-from eosin_tf.predictive.runner import DOUBT_LOGITS, MAP_NAMES
+from eosin_tf.predictive.distribution import entropy, mix, mix_at_once
+from eosin_tf.predictive.runner import MAP_NAMES
 
 Tensors = dict[str, tf.Tensor]
 _SCORE_WINDOW = 3 * SITE  # Without a centre output, a cell's score is its mean probability here.
+# A site whose logits without dropout all lie below these is background in every likely draw.
+# The centre logit needs less margin: it matters only from the least score of a candidate.
+_DOUBT_LOGITS = [-6.0] * SITE**2 + [-4.0]
 
 
 class Graphs:
@@ -38,12 +42,13 @@ class Graphs:
             return {"image": image}
         if step == "trunk":
             return {"prepared": prepared}
+        masks = tf.TensorSpec([None, self.folded.mask_width])
         if step == "sample_everywhere":
-            return {"image": image, "kept": tf.TensorSpec([None, self.folded.mask_width])}
-        if step == "finish":
-            return dict.fromkeys(("probability", "aleatoric"), tf.TensorSpec([None, SITE**2]))
+            return {"image": image, "kept": masks}
         trunk = tf.function(self.trunk, autograph=False).get_concrete_function(prepared)
         features = tf.TensorSpec(trunk.structured_outputs["features"].shape)
+        if step == "sample_sites":
+            return {"features": tf.TensorSpec([None, features.shape[-1]]), "kept": masks}
         return {"features": features, "kept": tf.TensorSpec([self.folded.mask_width])}
 
     def prepare(self, image: tf.Tensor) -> Tensors:
@@ -53,18 +58,15 @@ class Graphs:
         (features,) = self.folded.shared(prepared)
         if not self.architecture.samples_by_site:
             return {"features": features}
-        return {"features": features, "steady": self.folded.logits([features], None)}
+        return {"features": features, "doubt": _doubt(self.folded.logits([features], None))}
 
     def draw(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:
-        logits = self.folded.logits([features], kept)
-        if not self.architecture.samples_by_site:
-            return {"logits": logits}
-        probability, draw_entropy = draw_terms(logits)
-        return {"probability": probability, "entropy": draw_entropy}
+        return {"logits": self.folded.logits([features], kept)}
 
-    def finish(self, probability: tf.Tensor, aleatoric: tf.Tensor) -> Tensors:
-        total, aleatoric = uncertainties(probability, aleatoric)
-        return {"entropy": total, "aleatoric": aleatoric}
+    def sample_sites(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:
+        """All draws of a UNet's head for a few sites."""
+        logits = self.folded.logits([features[None, None]], kept[:, None, None])[:, 0]
+        return dict(mix_at_once(logits[..., :-1], tf.sigmoid(logits[..., -1]))._asdict())
 
     def sample_everywhere(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
         """Whole draws: maps for each output position, and scores for each site."""
@@ -98,10 +100,11 @@ class Graphs:
 
     def _sample_doubtful(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
         """The head sees one site at a time, so it is sampled only where that matters."""
-        trunk = self.trunk(self.folded.prepare(image))
-        features = tf.reshape(trunk["features"], [-1, trunk["features"].shape[-1]])
-        steady = tf.reshape(trunk["steady"], [-1, len(DOUBT_LOGITS)])
-        doubtful = tf.where(tf.reduce_any(steady > DOUBT_LOGITS, 1))
+        (shared,) = self.folded.shared(self.folded.prepare(image))
+        logits = self.folded.logits([shared], None)
+        features = tf.reshape(shared, [-1, shared.shape[-1]])
+        steady = tf.reshape(logits, [-1, len(_DOUBT_LOGITS)])
+        doubtful = tf.where(tf.reshape(_doubt(logits), [-1]) > 0)
         # A spare site is added and dropped again, because a convolution refuses an empty input.
         chosen = tf.gather(features, tf.pad(doubtful[:, 0], [[0, 1]]))[None, None]
 
@@ -114,8 +117,15 @@ class Graphs:
         background = dict(
             zip(MAP_NAMES, (probability, steady_entropy, steady_entropy), strict=True)
         )
-        shape = tf.concat([tf.shape(trunk["steady"])[:3], [SITE**2]], 0)
+        shape = tf.concat([tf.shape(logits)[:3], [SITE**2]], 0)
         return {
             name: tf.reshape(tf.tensor_scatter_nd_update(values, doubtful, sampled[name]), shape)
             for name, values in background.items()
         }
+
+
+def _doubt(steady: tf.Tensor) -> tf.Tensor:
+    """`[batch, rows, columns, 1]`, from logits without dropout: above 0 where draws are needed."""
+    excess = tf.nn.relu(steady - _DOUBT_LOGITS)
+    summing = np.ones((1, 1, len(_DOUBT_LOGITS), 1), np.float32)
+    return tf.nn.conv2d(excess, summing, 1, "VALID")  # LiteRT is slow to sum in any other way.

@@ -18,7 +18,7 @@ _announcement_due = threading.Lock()  # LiteRT prints a notice for the first mod
 def converted_steps(architecture: Architecture) -> tuple[str, ...]:
     """None for a UNet whose every draw is a whole pass: starting TensorFlow is its least cost."""
     if architecture.samples_by_site:
-        return ("prepare", "trunk", "draw", "finish")
+        return ("prepare", "trunk", "sample_sites")
     return () if "foreground" in architecture.outputs else ("prepare", "trunk", "draw")
 
 
@@ -56,13 +56,14 @@ class LiteRunner:
         self.architecture = architecture
         self._files = files
         self._idle: dict[str, SimpleQueue[_Session]] = {step: SimpleQueue() for step in files}
-        first = _Session(files["draw"])
+        sampling_step = converted_steps(architecture)[-1]
+        first = _Session(files[sampling_step])
         is_first_model = _announcement_due.acquire(blocking=False)
         silence: AbstractContextManager[None] = quietly() if is_first_model else nullcontext()
         with silence:
             first.warm_up()
-        self.mask_width = int(first.inputs["kept"]["shape"][0])
-        self._idle["draw"].put(first)
+        self.mask_width = int(first.inputs["kept"]["shape"][-1])
+        self._idle[sampling_step].put(first)
 
     def run(self, step: str, **inputs: np.ndarray) -> Arrays:
         try:

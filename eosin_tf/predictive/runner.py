@@ -5,14 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from eosin_tf.network.architecture import SITE, Architecture
+from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.dropout import kept_channels
 
 Arrays = dict[str, np.ndarray]
 MAP_NAMES = ("mean_probability", "entropy", "aleatoric")
-# A site whose logits without dropout all lie below these is background in every likely draw.
-# The centre logit needs less margin: it matters only from the least score of a candidate.
-DOUBT_LOGITS = [-6.0] * SITE**2 + [-4.0]
 
 
 class Runner(Protocol):
@@ -21,10 +18,10 @@ class Runner(Protocol):
     | Step | Inputs | Outputs |
     |---|---|---|
     | `prepare` | `image`: uint8 `[batch, height, width, 3]`, padded to the stride | `prepared` |
-    | `trunk` | `prepared` | `features`; for a UNet also `steady`, its logits without dropout |
-    | `draw` | `features`; `kept`: one mask | `logits`; for a UNet `probability` and `entropy` |
-    | `finish` | The means of those two, `[site, 4]` | `entropy` and `aleatoric` |
-    | `sample_everywhere` | `image`; `kept`: all masks | The fields of a `Mixture` |
+    | `trunk` | `prepared` | `features`; for a UNet also `doubt`, which is 0 on background |
+    | `draw` | `features`; `kept`: one mask | `logits` |
+    | `sample_sites` | `features`: `[site, channel]`; `kept`: all masks | A `Mixture`'s fields |
+    | `sample_everywhere` | `image`; `kept`: all masks | The same |
     """
 
     architecture: Architecture

@@ -1,0 +1,71 @@
+"""What one tile can tell of a cell: a peak of the score map, with its draws and its extent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from eosin_tf.detection.outlines import RADIUS, RAYS, trace_radii
+from eosin_tf.detection.rows import Rows
+from eosin_tf.detection.segmenter import Segmentation
+from eosin_tf.images.shapes import close_pairs
+from eosin_tf.network.architecture import SITE
+
+MIN_SCORE = 0.05
+_SEPARATION = 6  # In pixels at 0.5 µm: centres lie over 3 µm apart.
+
+
+@dataclass(frozen=True)
+class Sightings(Rows):
+    """`candidates.Candidates` says what the scores are.
+
+    Attributes:
+        peaks: `[sighting, 2]`: whole x and y, in the scanned view's pixels.
+        radii: `[sighting, ray]`: how far its probability reaches from there.
+    """
+
+    peaks: np.ndarray
+    radii: np.ndarray
+    scores: np.ndarray
+    score_draws: np.ndarray
+
+    @classmethod
+    def none(cls) -> "Sightings":
+        return cls(np.empty((0, 2), int), np.empty((0, RAYS)), np.empty(0), np.empty((0, 1)))
+
+
+def find_sightings(
+    segmentation: Segmentation, has_centres: bool, keeps: Callable[[np.ndarray], np.ndarray]
+) -> Sightings:
+    """`keeps` says which of `[point, 2]`, in the view's pixels, this tile answers for."""
+    score, box = segmentation.score_map(), segmentation.box
+    corner = np.array(box[:2])
+    sites = _peaks(score, has_centres)
+    peaks = np.minimum(sites * SITE + SITE // 2, np.array(box.size) - 1)
+    is_kept = keeps(peaks + corner)
+    peaks, (columns, rows) = peaks[is_kept], sites[is_kept].T
+    among_sampled = np.searchsorted(segmentation.sites, rows * score.shape[1] + columns)
+    return Sightings(
+        peaks=peaks + corner,
+        radii=trace_radii(segmentation.probability_map(), peaks),
+        scores=score[rows, columns],
+        score_draws=segmentation.score_draws[:, among_sampled].T,
+    )
+
+
+def _peaks(score: np.ndarray, has_centres: bool) -> np.ndarray:
+    """x and y of the sites that are highest within the separation."""
+    height = score
+    if not has_centres:
+        # A foreground map is flat on top of a cluster; its depth shows where the cells are.
+        depth = cv2.distanceTransform((score > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
+        height = score + 0.2 * np.minimum(depth, RADIUS / SITE)
+    height = cv2.GaussianBlur(height, (5, 5), 0.8)
+    reach = _SEPARATION // SITE
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+    is_peak = (height >= cv2.dilate(height, disc)) & (score >= MIN_SCORE)
+    rows, columns = np.divmod(np.flatnonzero(is_peak), score.shape[1])
+    sites = np.column_stack([columns, rows])
+    first, second = close_pairs(sites, reach)  # Peaks of exactly equal height.
+    return np.delete(sites, second[first < second], axis=0)
