@@ -1,7 +1,7 @@
 """Which result folder belongs to which input."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -104,35 +104,45 @@ def _moved(newcomers: dict[int, Slot], unclaimed: dict[Path, Origin]) -> dict[in
         with suppress(UserError):
             summary = read_summary(folder)
             hashes[folder] = summary.input_hash if summary else None
-    by_path: dict[str, list[Path]] = {}
-    for folder, origin in unclaimed.items():
-        by_path.setdefault(origin.path, []).append(folder)
+    by_path = _index(unclaimed, lambda folder: unclaimed[folder].path)
+    gone_by_hash = _index(filter(hashes.get, gone), hashes.get)
+    gone_by_place = _index(gone, lambda folder: _place(Path(unclaimed[folder].image)))
     found: dict[int, Path] = {}
+    taken: set[Path] = set()
 
     def take(number: int, choices: list[Path]) -> None:
-        free = [folder for folder in choices if folder not in found.values()]
+        free = [folder for folder in choices if folder not in taken]
         if free and number not in found:
             found[number] = min(
                 free, key=lambda folder: (unclaimed[folder].path != newcomers[number].path, folder)
             )
+            taken.add(found[number])
 
     for number, slot in newcomers.items():
-        possible = [f for f in gone.union(by_path.get(slot.path, [])) if hashes.get(f)]
-        if possible:
+        same_path = [folder for folder in by_path.get(slot.path, []) if hashes.get(folder)]
+        if gone_by_hash or same_path:
             with suppress(OSError):
                 own_hash = input_hash(slot.image)
-                take(number, [folder for folder in possible if hashes[folder] == own_hash])
-    moved_roots = {_root(unclaimed[folder]) for folder in found.values()}
+                copies = [folder for folder in same_path if hashes[folder] == own_hash]
+                take(number, gone_by_hash.get(own_hash, []) + copies)
+    moved_roots = {_root(unclaimed[folder]) for folder in taken}
     for number, slot in newcomers.items():
-        image = located(slot.image)
-        same_place = [f for f in gone if _place(Path(unclaimed[f].image)) == _place(image)]
-        same_path = [f for f in by_path.get(slot.path, []) if f in gone]
-        take(
-            number,
-            same_place
-            + [f for f in same_path if not hashes.get(f) or _root(unclaimed[f]) in moved_roots],
-        )
+        same_place = gone_by_place.get(_place(located(slot.image)), [])
+        same_path = [
+            folder
+            for folder in by_path.get(slot.path, [])
+            if folder in gone
+            and (not hashes.get(folder) or _root(unclaimed[folder]) in moved_roots)
+        ]
+        take(number, same_place + same_path)
     return found
+
+
+def _index(folders: Iterable[Path], key: Callable[[Path], Hashable]) -> dict[Hashable, list[Path]]:
+    index: dict[Hashable, list[Path]] = {}
+    for folder in folders:
+        index.setdefault(key(folder), []).append(folder)
+    return index
 
 
 def _root(origin: Origin) -> str:
