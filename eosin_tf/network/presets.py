@@ -38,7 +38,7 @@ _SEGMENTER = Design(
     Architecture((16, 32, 80), "strided", 0.1, head_width=32, normalised=True, dropout_from="head"),
     replace(
         _STRONG,
-        steps=6000,
+        steps=9000,
         batch=24,
         crop=96,
         dice=0.5,
@@ -52,13 +52,22 @@ _SECOND_LOOK = Design(
     Architecture(
         (32, 32, 48), "crop", 0.05, head_width=96, normalised=True, dropout_from="encoder"
     ),
-    replace(_STRONG, steps=15_000, batch=96, crop=CROP, learning_rate=4e-3, weight_decay=0.05),
+    replace(
+        _STRONG,
+        steps=24_000,
+        batch=96,
+        crop=CROP,
+        learning_rate=4e-3,
+        weight_decay=0.05,
+        paste=0.15,
+        outliers=0.04,
+    ),
 )
 _TISSUE = Design(
     Architecture(
         (16, 32, 48, 64), "tissue", 0.1, head_width=64, normalised=True, dropout_from="head"
     ),
-    replace(_STRONG, steps=8000, batch=16, crop=160, paste=0.25, outliers=0.1),
+    replace(_STRONG, steps=9000, batch=16, crop=160, paste=0.25, outliers=0.1),
 )
 _ADORNO_WIDTHS = (32, 64, 128, 256, 512)
 PRESETS = {

@@ -9,7 +9,7 @@ from eosin_tf.training.task import Tensors
 
 _DICE_SCALE = 0.1  # Cells are 1% of a batch's pixels; this brings Dice to cross-entropy's size.
 _FOREIGN_GAP = 2.5  # By this many logits, two draws are taught to differ on a foreign picture.
-_FOREIGN_GAP_WEIGHT = 0.002
+_FOREIGN_GAP_WEIGHT = 0.003
 
 
 def segmenter_loss(logits: Tensors, batch: Tensors, recipe: Recipe) -> tf.Tensor:
