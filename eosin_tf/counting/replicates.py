@@ -38,7 +38,11 @@ class Replicates:
 
     def packed(self) -> np.ndarray:
         """One byte a point and replicate: `real` in bit 0, `in_region` in bit 1, then `missed`."""
-        return np.asarray(self.real | self.in_region.view(np.uint8) << 1 | self.missed << 2)
+        packed = self.missed * np.uint8(2)  # NumPy multiplies bytes far faster than it shifts them.
+        packed += self.in_region
+        packed *= 2
+        packed += self.real
+        return packed
 
     @classmethod
     def unpack(cls, points: np.ndarray, packed: np.ndarray) -> "Replicates":

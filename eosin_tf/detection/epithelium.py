@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eosin_tf.detection.rows import Rows
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import BLOCK, Tile, over_tiles
 from eosin_tf.detection.tissue import SPOT, Tissue
@@ -47,6 +48,16 @@ class TissueKinds:
         return grid_indices(points, PLACE, self.index)
 
 
+@dataclass(frozen=True)
+class _Places(Rows):
+    """`squamous` is `[place, draw]` of logits, and `faults` `[place, 3]` of probabilities."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    squamous: np.ndarray
+    faults: np.ndarray
+
+
 def classify_tissue(
     scanned: View, tissue: Tissue, runner: Runner, sampling: Sampling
 ) -> TissueKinds:
@@ -55,7 +66,7 @@ def classify_tissue(
     has_tissue = tissue.searched_grid(PLACE)
     outputs = runner.architecture.outputs
 
-    def classify(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def classify(tile: Tile) -> _Places:
         features = run_trunk(runner, pad_to_stride(tile.pixels, runner.architecture))["features"]
         core = tile.core.scaled(1 / _STEP)
         rows, columns = np.nonzero(has_tissue[core.slices])
@@ -65,17 +76,15 @@ def classify_tissue(
         for draw, kept in enumerate(masks if len(rows) else []):
             drawn = runner.run("draw", features=chosen[None, None], kept=kept)
             logits[..., draw] = drawn["logits"][0, 0].T
-        return rows, columns, logits
+        squamous, faults = logits[0], expit(logits[1:]).mean(2).T
+        return _Places(rows, columns, squamous.copy(), faults)
 
     def wanted(box: Box) -> bool:
         return not view.source.is_slide or tissue.touches(box.scaled(TISSUE_SHRINK))
 
+    none = np.empty(0, int)
+    empty = _Places(none, none, np.empty((0, len(masks)), np.float32), np.empty((0, 3), np.float32))
+    places = _Places.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
     index = np.full(has_tissue.shape, -1, np.int32)
-    parts = [np.empty((len(outputs), 0, len(masks)), np.float32)]
-    count = 0
-    for rows, columns, logits in over_tiles(view, classify, _TILE, _HALO, wanted):
-        index[rows, columns] = np.arange(count, count + len(rows))
-        count += len(rows)
-        parts.append(logits)
-    squamous, *faults = np.concatenate(parts, axis=1)
-    return TissueKinds(index, squamous, *(expit(logits).mean(1) for logits in faults))
+    index[places.rows, places.columns] = np.arange(len(places))
+    return TissueKinds(index, places.squamous, *places.faults.T)

@@ -20,6 +20,8 @@ from eosin_tf.images.source import Source
 from eosin_tf.images.view import View
 from eosin_tf.predictive.runner import Runner
 
+_LARGE_MM2 = 20  # Beside so much tissue, building a network's buffers anew costs nothing.
+
 
 @dataclass(frozen=True)
 class Networks:
@@ -77,7 +79,12 @@ def scan(view: View, tissue: Tissue, networks: Networks, sampling: Sampling) -> 
         found.append(sightings)
         maps.add(piece)
         appearance[core.scaled(1 / BLOCK).slices] = features
+    is_large = tissue.area_mm2 > _LARGE_MM2
+    if is_large:
+        networks.segmenter.free_memory()
     kinds = classify_tissue(view, tissue, networks.tissue, sampling) if networks.tissue else None
+    if is_large and networks.tissue:
+        networks.tissue.free_memory()
     candidates = outline_candidates(Sightings.concatenate(found or [Sightings.none()]), view.bounds)
     if networks.second_look:
         candidates = with_solitude(candidates, tissue)

@@ -102,9 +102,11 @@ def assemble(
 
 def block_sums(values: np.ndarray, side: int) -> np.ndarray:
     """Sum `[rows, columns]` over squares. Those at the bottom and right may be cut short."""
-    rows, columns = (np.arange(0, length, side) for length in values.shape)
-    by_rows = np.add.reduceat(values, rows, axis=0, dtype=np.float32)
-    return np.add.reduceat(by_rows, columns, axis=1)
+    sums = np.zeros(bounds_of(values).scaled(1 / side).shape, np.float32)
+    for row, column in np.ndindex(side, side):  # NumPy's own sums would copy all of it as floats.
+        part = values[row::side, column::side]
+        sums[bounds_of(part).slices] += part
+    return sums
 
 
 def grid_indices(points: np.ndarray, side: int, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -73,3 +73,6 @@ class LiteRunner:
         outputs = session.run(inputs)
         self._idle[step].put(session)
         return outputs
+
+    def free_memory(self) -> None:
+        self._idle = {step: SimpleQueue() for step in self._files}

@@ -29,6 +29,9 @@ class Runner(Protocol):
 
     def run(self, step: str, **inputs: np.ndarray) -> Arrays: ...
 
+    def free_memory(self) -> None:
+        """Drop working buffers. The next run builds them again."""
+
 
 def run_trunk(runner: Runner, images: np.ndarray) -> Arrays:
     """The part that all draws share, for uint8 `[batch, height, width, 3]`."""

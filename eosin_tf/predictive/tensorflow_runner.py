@@ -28,3 +28,6 @@ class TensorFlowRunner:
                 self._traced[step] = function.get_concrete_function(**self._graphs.specs(step))
         outputs = self._traced[step](**inputs)
         return {name: np.asarray(values) for name, values in outputs.items()}
+
+    def free_memory(self) -> None:
+        """TensorFlow holds none between runs."""
