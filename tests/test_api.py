@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from inspect import signature
 
 import numpy as np
 import pytest
@@ -86,6 +87,16 @@ eosin_tf.load_result({str(tmp_path / "a")!r})
 assert "tensorflow" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
+
+
+def test_analyse_and_predict_have_the_same_defaults():
+    of_analyse, of_predict = (
+        {name: parameter.default for name, parameter in signature(function).parameters.items()}
+        for function in (eosin_tf.analyse, eosin_tf.predict)
+    )
+    shared = of_analyse.keys() & of_predict.keys()
+    assert shared >= {"samples", "seed", "tile", "hpf_mm2", "tissue", "runtime"}
+    assert [name for name in shared if of_analyse[name] != of_predict[name]] == []
 
 
 def test_saving_never_replaces_a_users_folder(photo):

@@ -23,6 +23,7 @@ from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.segmenter import Segmentation
 from eosin_tf.detection.sightings import find_sightings
+from eosin_tf.detection.tiles import over_tiles
 from eosin_tf.detection.tissue import find_tissue
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
@@ -92,6 +93,19 @@ def test_any_tile_size_gives_the_same_cells(model, tile, width, height):
     np.testing.assert_allclose(
         *(s.maps.read(s.view.bounds, "entropy") for s in (tiled, whole)), atol=0.003
     )
+
+
+@given(
+    st.integers(128, 700), st.lists(st.tuples(*[st.integers(0, 1499)] * 2), min_size=1, max_size=12)
+)
+def test_tiles_answer_once_for_every_wanted_point(side, points):
+    points = np.reshape(points, (-1, 2))
+    view = View(Source.from_array(np.broadcast_to(np.uint8(200), (1500, 1500, 3))), 0.5, 0.5)
+    held = over_tiles(
+        view, lambda tile: tile.core.holds(points), side, 0, lambda box: box.holds(points).any()
+    )
+    by_tile = np.array(list(held))
+    assert by_tile.any(1).all() and (by_tile.sum(0) == 1).all()
 
 
 def test_touching_cells_are_split_without_a_centre_output():

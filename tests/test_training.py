@@ -26,6 +26,7 @@ from eosin_tf.network.presets import Design
 from eosin_tf.network.recipe import Recipe
 from eosin_tf.training import loop
 from eosin_tf.training.calibrate import fit_calibration
+from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import prior_loss
 from eosin_tf.training.placement import Placement
 from eosin_tf.training.segmenting import Segmenting
@@ -184,6 +185,15 @@ def test_batches_are_seeded(patches):
     np.testing.assert_array_equal(images(0, 1), images(0, 1))
     assert not np.array_equal(images(0, 1), images(1, 1))
     assert not np.array_equal(images(0, 1), images(0, 2))
+
+
+@pytest.mark.parametrize("side", [32, 97, 160])
+def test_foreign_pictures_replace_a_crop(side):
+    crop, random = synthetic_tissue(160, 3)[0][:side, :side].copy(), np.random.default_rng(0)
+    for _ in range(80):
+        foreign = make_foreign(crop, random)
+        assert (foreign.shape, foreign.dtype) == (crop.shape, np.uint8)
+        assert np.abs(foreign.astype(int) - crop).mean() > 1
 
 
 def test_prior_is_scaled_by_the_keep_rate():

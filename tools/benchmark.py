@@ -1,6 +1,6 @@
 """Time every interface, in seconds and in plain passes. Run it on an idle Linux machine.
 
-python -m tools.benchmark DATA [--only network,training,slides,commands,modelling]
+python -m tools.benchmark DATA [--only network,training,slides,search,commands,cohort,modelling]
 """
 
 import json
@@ -17,12 +17,23 @@ import fire
 import numpy as np
 
 import eosin_tf
+from eosin_tf.clinical import field_radius
+from eosin_tf.counting.search import find_peaks
 from eosin_tf.images.grid import Box
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
 from eosin_tf.network.presets import PRESETS
 from eosin_tf.network.startup import load_tensorflow
-from tools.benchmark_inputs import plain_pass, repeated_results, repeated_slide, small_pictures
+from eosin_tf.storage import Json
+from tools.benchmark_inputs import (
+    dense_cells,
+    plain_pass,
+    repeated_results,
+    repeated_slide,
+    small_pictures,
+    small_slides,
+    write_slide,
+)
 from tools.experiments import subset
 from tools.rebuild import SAVED_MODELS
 from tools.tables import publish, table
@@ -109,21 +120,51 @@ def _command(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - start, int(done.stdout.split("VmHWM:")[1].split()[0]) / 1e6
 
 
+def _predict_slide(slide: Path, work: Path, runs: int, *options: str) -> tuple[float, str, Json]:
+    """The median run's seconds, a note on tissue and memory, and its summary's stages."""
+    timed = []
+    for _ in range(runs):
+        with tempfile.TemporaryDirectory(dir=work) as out:
+            seconds, memory = _command("predict", slide, *options, "--out", out)
+            summary = json.loads((Path(out) / slide.stem / "summary.json").read_text())
+        note = f"{summary['tissue_mm2']:.1f} mm², {memory:.2f} GB"
+        timed.append((seconds, note, summary["seconds"]))
+    return sorted(timed, key=lambda run: run[0])[runs // 2]
+
+
 def slides(data: Path, work: Path) -> Rows:
-    eoe = data / "slides/eoe-biopsy.svs"
-    for name, slide in (
-        ("EoE slide", eoe),
-        ("Junction slide", data / "slides/junction.svs"),
-        ("Duodenum slide", data / "slides/duodenum.svs"),
-        ("16 copies of the EoE slide in one", repeated_slide(eoe, work / "large.svs", 16)),
+    eoe, duodenum = data / "slides/eoe-biopsy.svs", data / "slides/duodenum.svs"
+    seconds, note, stages = _predict_slide(eoe, work, 5)
+    yield "EoE slide", seconds, note
+    yield from ((f"… {stage}", took, "") for stage, took in stages.items())
+    yield "EoE slide with `--maps`", *_predict_slide(eoe, work, 3, "--maps")[:2]
+    yield "EoE slide through `analyse`, warm", median_seconds(partial(eosin_tf.analyse, eoe), 3), ""
+    glass = np.full((16_384, 16_384, 3), 243, np.uint8)
+    for name, slide, runs in (
+        ("Junction slide", data / "slides/junction.svs", 3),
+        ("Duodenum slide", duodenum, 3),
+        ("67 mm² of bare glass", write_slide(work / "glass.svs", glass), 3),
+        ("16 copies of the EoE slide in one", repeated_slide(eoe, work / "eoe.svs", 16), 1),
+        ("16 of the duodenum slide", repeated_slide(duodenum, work / "duodenum.svs", 16), 1),
     ):
-        seconds, memory = _command("predict", slide, "--out", work / "slides")
-        summary = json.loads((work / "slides" / slide.stem / "summary.json").read_text())
-        yield name, seconds, f"{summary['tissue_mm2']:.1f} mm², {memory:.2f} GB"
-        if slide == eoe:
-            yield from ((f"… {stage}", took, "") for stage, took in summary["seconds"].items())
-    seconds, memory = _command("predict", eoe, "--maps", "--out", work / "maps")
-    yield "EoE slide with `--maps`", seconds, f"{memory:.2f} GB"
+        yield name, *_predict_slide(slide, work, runs)[:2]
+
+
+def search(data: Path, work: Path) -> Rows:
+    radius = field_radius(0.25)
+    for per_field in (60, 600):
+        find = partial(find_peaks, *dense_cells(per_field, radius), radius)
+        yield f"1 mm² at {per_field} cells a field", median_seconds(find, 3), ""
+
+
+def cohort(data: Path, work: Path) -> Rows:
+    folder = small_slides(data / "slides/duodenum.svs", work / "slides", 1000)
+    for name in ("1,000 small slides", "The same again, all finished"):
+        seconds, memory = _command("predict", folder, "--out", work / "results")
+        yield name, seconds, f"{memory:.2f} GB"
+    moved = folder.rename(work / "moved")
+    seconds, memory = _command("predict", moved, "--out", work / "results")
+    yield "The same after their folder has moved", seconds, f"{memory:.2f} GB"
 
 
 def _timed(jobs: list[Job], work: Path) -> Rows:
@@ -164,7 +205,7 @@ def modelling(data: Path, work: Path) -> Rows:
 def benchmark(data: str, only: str | tuple[str, ...] = ()) -> None:
     load_tensorflow()
     yardstick = plain_pass()
-    for part in (network, training, slides, commands, modelling):
+    for part in (network, training, slides, search, commands, cohort, modelling):
         if not only or part.__name__ in only:
             plain = median_seconds(yardstick, 30)
             with tempfile.TemporaryDirectory() as work:

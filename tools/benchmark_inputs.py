@@ -11,7 +11,10 @@ import numpy as np
 import tifffile
 from PIL import Image
 
+from eosin_tf.counting.replicates import REPLICATES
+
 _WIDTHS = (8, 16, 32, 64, 128)
+_CHANCE = 0.6  # That one of the dense points is a cell.
 
 
 def plain_pass() -> Callable[[], object]:
@@ -69,6 +72,37 @@ def repeated_slide(slide: Path, out: Path, copies: int) -> Path:
                 metadata=None,
             )
     return out
+
+
+def small_slides(slide: Path, out: Path, number: int) -> Path:
+    """Different windows of 0.26 mm² from a slide at 0.5 µm, as tiled pyramids."""
+    pixels, random = tifffile.imread(slide, key=0), np.random.default_rng(0)
+    out.mkdir(parents=True)
+    for n in range(number):
+        top, left = (random.integers(side - 1024) for side in pixels.shape[:2])
+        write_slide(out / f"{n}.svs", pixels[top : top + 1024, left : left + 1024])
+    return out
+
+
+def write_slide(path: Path, pixels: np.ndarray) -> Path:
+    with tifffile.TiffWriter(path) as file:
+        for level in (pixels, pixels[::4, ::4], pixels[::16, ::16]):
+            file.write(
+                level,
+                tile=(256, 256),
+                compression="jpeg",
+                description="Aperio Image Library\n|MPP = 0.5",
+                metadata=None,
+            )
+    return path
+
+
+def dense_cells(per_field: int, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """Points in µm over 1 mm², and whether each is a cell in each replicate."""
+    random = np.random.default_rng(0)
+    count = round(per_field / _CHANCE * 1000**2 / (np.pi * radius**2))
+    cells = random.random((count, REPLICATES)) < _CHANCE
+    return random.uniform(0, 1000, (count, 2)), cells.astype(np.uint8)
 
 
 def repeated_results(result: Path, out: Path, number: int) -> tuple[Path, Path]:

@@ -94,9 +94,7 @@ def _run_trunk(runner: Runner, tile: Tile, box: Box) -> tuple[np.ndarray, np.nda
     prepared = runner.run("prepare", image=image)["prepared"]
     if architecture.normalised:  # The outer part of the halo only serves to measure the light.
         padded = Box(0, 0, image.shape[2], image.shape[1]).moved(*tile.box[:2])
-        needed = tile.core.grown(_trunk_halo(architecture))
-        stride = architecture.stride
-        seen = needed.scaled(1 / stride).scaled(stride).clipped(padded)
+        seen = tile.core.grown(_trunk_halo(architecture)).clipped(padded)
         prepared = prepared[:, *_sites_of(seen, padded)]
     trunk = runner.run("trunk", prepared=prepared)
     rows, columns = _sites_of(box, seen)
