@@ -130,8 +130,7 @@ def assert_fast_path_agrees(model, image):
     plain = plain_monte_carlo(model.architecture, model.keras_network(), image[None], 20, 0)
     for name, values in plain.items():
         assert np.mean(np.abs(exact.maps[name] - values[0]) <= 0.02) >= 0.999
-        gaps = np.abs(fast.maps[name] - values[0])
-        assert np.mean(gaps <= 0.03) >= 0.995 and np.mean(gaps <= 0.05) >= 0.999
+        assert np.mean(np.abs(fast.maps[name] - values[0]) <= 0.03) >= 0.999
     ours, theirs = (sum(cell.probability for cell in result.cells) for result in (fast, exact))
     assert theirs > 5 and ours == pytest.approx(theirs, rel=0.02)
 
