@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras import layers
 
 from eosin_tf.network.architecture import CROP, SITE, Architecture
-from eosin_tf.network.layers import MonteCarloDropout, PadToStride, ToPixels
+from eosin_tf.network.layers import BatchNormalization, MonteCarloDropout, PadToStride, ToPixels
 from eosin_tf.network.topology import Conv, Operations, run_stages
 
 _RARE_LOGIT = -4.5  # Cells are rare among pixels: starting at even odds wastes the first steps.
@@ -51,7 +51,7 @@ def build_network(architecture: Architecture, size: int | None = None) -> keras.
             x = dropouts[unit.owner](x)
         x = convolutions[unit.owner](x)
         if unit.norm:
-            x = layers.BatchNormalization(momentum=0.95, name=f"{unit.name}_norm")(x)
+            x = BatchNormalization(momentum=0.95, name=f"{unit.name}_norm")(x)
         return layers.ReLU(name=f"{unit.name}_relu")(x) if unit.relu else x
 
     if architecture.block == "crop":
