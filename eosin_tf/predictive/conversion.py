@@ -46,6 +46,8 @@ def convert(
         if images and step in in_int8:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
             converter.representative_dataset = lambda step=step: typical_inputs(step)
+            if architecture.samples_by_site:
+                converter.inference_output_type = tf.int8
         with quietly(), warnings.catch_warnings(action="ignore"):
             files[step] = converter.convert()
     return files

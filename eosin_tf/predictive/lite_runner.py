@@ -29,7 +29,7 @@ class _Session:
         self._interpreter = Interpreter(model_content=content, num_threads=1)
         signature = self._interpreter.get_signature_runner()
         self.inputs = signature.get_input_details()
-        self._outputs = {name: d["index"] for name, d in signature.get_output_details().items()}
+        self.outputs = signature.get_output_details()
         self._shapes: dict[str, tuple[int, ...]] = {}
 
     def run(self, inputs: Arrays) -> Arrays:
@@ -41,9 +41,9 @@ class _Session:
             interpreter.allocate_tensors()
             self._shapes = shapes
         for name, values in inputs.items():
-            interpreter.set_tensor(self.inputs[name]["index"], values)
+            interpreter.tensor(self.inputs[name]["index"])()[...] = values
         interpreter.invoke()
-        return {name: interpreter.get_tensor(index) for name, index in self._outputs.items()}
+        return {name: interpreter.get_tensor(one["index"]) for name, one in self.outputs.items()}
 
     def warm_up(self) -> None:
         self._interpreter.allocate_tensors()
@@ -64,15 +64,27 @@ class LiteRunner:
             first.warm_up()
         self.mask_width = int(first.inputs["kept"]["shape"][-1])
         self._idle[sampling_step].put(first)
+        trunk = _Session(files["trunk"])
+        self._trunk_outputs = trunk.outputs
+        self._idle["trunk"].put(trunk)
 
     def run(self, step: str, **inputs: np.ndarray) -> Arrays:
         try:
             session = self._idle[step].get_nowait()
         except Empty:
             session = _Session(self._files[step])
+        if step == "sample_sites":
+            inputs["features"] = self._as_float("features", inputs["features"])
         outputs = session.run(inputs)
         self._idle[step].put(session)
+        if "doubt" in outputs:
+            outputs["doubt"] = self._as_float("doubt", outputs["doubt"])
         return outputs
+
+    def _as_float(self, name: str, values: np.ndarray) -> np.ndarray:
+        """One of the trunk's outputs. A UNet's leave it in int8, since few features are needed."""
+        scale, zero = self._trunk_outputs[name]["quantization"]
+        return np.asarray((values - np.float32(zero)) * np.float32(scale or 1))
 
     def free_memory(self) -> None:
         self._idle = {step: SimpleQueue() for step in self._files}

@@ -22,6 +22,8 @@ class Runner(Protocol):
     | `draw` | `features`; `kept`: one mask | `logits` |
     | `sample_sites` | `features`: `[site, channel]`; `kept`: all masks | A `Mixture`'s fields |
     | `sample_everywhere` | `image`; `kept`: all masks | The same |
+
+    A UNet's `features` are in the runtime's own form: select sites from them, and pass them on.
     """
 
     architecture: Architecture
