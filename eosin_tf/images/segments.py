@@ -40,6 +40,11 @@ class Segments:
         self._check()
 
     @property
+    def chunk(self) -> int:
+        """The side of small squares that hold whole tiles, if the tiles are of a usual size."""
+        return 256 if 256 % self._width == 256 % self._height == 0 else 512
+
+    @property
     def can_shrink(self) -> bool:
         return self._is_plain_jpeg and self._key.is_tiled
 

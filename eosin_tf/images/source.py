@@ -12,11 +12,17 @@ from eosin_tf.images.pixel_size import PixelSize
 
 @dataclass(frozen=True)
 class Level:
-    """One resolution. `read` gives uint8 RGB for a box inside `bounds`."""
+    """One resolution.
+
+    Attributes:
+        read: Gives uint8 RGB for a box inside `bounds`.
+        chunk: The side of the squares in which it is best read.
+    """
 
     bounds: Box
     downsample: float
     read: Callable[[Box], np.ndarray]
+    chunk: int = 512
 
 
 @dataclass(frozen=True)

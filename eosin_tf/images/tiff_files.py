@@ -156,6 +156,7 @@ def _as_source(path: Path, image: _Image) -> Source:
                 planes[0].bounds,
                 downsample_between(image.bounds, planes[0].bounds),
                 partial(_read_rgb, planes, white),
+                planes[0].chunk,
             )
             for planes in pyramid
         ]

@@ -11,8 +11,8 @@ from eosin_tf.images.grid import Box, assemble, white
 from eosin_tf.images.source import Level, Source
 
 SAME_SIZE = 0.02  # Resampling by less than this would only blur.
-_CHUNK = 512  # Levels are read in squares of this side.
-_CACHED_CHUNKS = 48
+_CACHED_PIXELS = 32 * 512**2  # Of a level, and again of resampled blocks.
+_RESAMPLED_BLOCK, _WIDEST_WINDOW = 256, 1024  # The largest sides: of a block, and of what it shows.
 
 
 class View:
@@ -55,14 +55,14 @@ class View:
         self.bounds = Box(0, 0, width, height)
 
         step = scale / level.downsample
-        chunk = lru_cache(_CACHED_CHUNKS)(partial(_read_chunk, source, level))
+        chunk = lru_cache(_CACHED_PIXELS // level.chunk**2)(partial(_read_chunk, source, level))
         if step == 1:
-            self._side = _CHUNK
+            self._side = level.chunk
             self._block: Callable[[Box], np.ndarray] = partial(_copy, level, chunk)
         else:
-            self._side = int(np.clip(2 * _CHUNK / step, 1, _CHUNK // 2))
+            self._side = int(np.clip(_WIDEST_WINDOW / step, 1, _RESAMPLED_BLOCK))
             resample = partial(_resample, level, chunk, step, averaged)
-            self._block = lru_cache(2 * _CACHED_CHUNKS)(resample)
+            self._block = lru_cache(_CACHED_PIXELS // _RESAMPLED_BLOCK**2)(resample)
 
     @property
     def area_mm2(self) -> float:
@@ -89,9 +89,9 @@ def _read_chunk(source: Source, level: Level, box: Box) -> np.ndarray:
 
 def _copy(level: Level, chunk: Callable[[Box], np.ndarray], block: Box) -> np.ndarray:
     if block == block.clipped(level.bounds):
-        square = Box(block.left, block.top, block.left + _CHUNK, block.top + _CHUNK)
+        square = Box(block.left, block.top, block.left + level.chunk, block.top + level.chunk)
         return chunk(square.clipped(level.bounds))
-    return assemble(white(block), block, level.bounds, _CHUNK, chunk)
+    return assemble(white(block), block, level.bounds, level.chunk, chunk)
 
 
 def _resample(
@@ -101,6 +101,6 @@ def _resample(
     support = 0 if averaged else int(2 * max(step, 1)) + 1
     window = block.scaled(step).grown(support).clipped(level.bounds)
     exact = np.minimum(np.array(block) * step - np.tile(window[:2], 2), np.tile(window.size, 2))
-    pixels = Image.fromarray(assemble(white(window), window, level.bounds, _CHUNK, chunk))
+    pixels = Image.fromarray(assemble(white(window), window, level.bounds, level.chunk, chunk))
     method = Image.Resampling.BOX if averaged else Image.Resampling.BICUBIC
     return np.asarray(pixels.resize(block.size, method, tuple(exact)))

@@ -1,5 +1,6 @@
 """`eosin COMMAND`: check the arguments, hand them to Fire, and turn errors into exit codes."""
 
+import gc
 import io
 import logging
 import sys
@@ -11,6 +12,9 @@ from eosin_tf.errors import UserError, describe_failure
 from eosin_tf.progress import log
 from eosin_tf.tools.arguments import for_fire, suggestion
 from eosin_tf.tools.help import COMMANDS, command_help, overview
+
+# Python's 700 has it search the libraries' and the cells' many objects over and over.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -42,6 +46,7 @@ def _run(name: str = "--help", *arguments: str) -> None:
         command = for_fire(name, list(arguments))
         import fire
 
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         with _printing_the_log():
             fire.Fire(getattr(eosin_tf, name), command, f"eosin {name}", serialize=lambda _: None)
 
