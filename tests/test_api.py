@@ -77,7 +77,8 @@ def test_a_saved_result_reloads_without_its_slide_or_tensorflow(tmp_path):
     loaded = eosin_tf.load_result(result.save(tmp_path / "a", maps=True))
     assert (loaded.summary, loaded.cells) == (result.summary, result.cells)
     assert (loaded.regions, loaded.pictures) == (result.regions, result.pictures)
-    np.testing.assert_array_equal(loaded.replicates.packed(), result.replicates.packed())
+    np.testing.assert_array_equal(loaded.replicates.packed, result.replicates.packed)
+    np.testing.assert_array_equal(*([cell.outline for cell in r.cells] for r in (loaded, result)))
     window = (300, 300, 700, 600)
     assert result.read_map("entropy", window).max() > 0.3
     np.testing.assert_array_equal(*(r.read_map("entropy", window) for r in (loaded, result)))

@@ -89,7 +89,10 @@ def epithelium_of(logits):
     none = np.zeros(logits.size)
     index = np.arange(logits.size).reshape(logits.shape)
     return find_epithelium(
-        TissueKinds(index, np.float32(logits).reshape(-1, 1), none, none, none), tissue
+        TissueKinds(
+            index, *np.nonzero(index >= 0), np.float32(logits).reshape(-1, 1), none, none, none
+        ),
+        tissue,
     )
 
 

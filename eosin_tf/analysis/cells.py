@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from eosin_tf.counting.census import Census
 from eosin_tf.storage import stable_id
 
@@ -16,7 +18,7 @@ class Cell:
         detected: Whether that is high enough for it to be outlined as one.
         score_spread: The standard deviation of its score over the Monte Carlo draws.
         p_epithelium: That it lies in squamous epithelium; None if the model cannot tell.
-        outline: A closed ring of x and y.
+        outline: `[corner, 2]`: a closed ring of x and y.
     """
 
     id: str
@@ -26,7 +28,7 @@ class Cell:
     detected: bool
     area_um2: float
     score_spread: float
-    outline: list[list[float]] = field(repr=False)
+    outline: np.ndarray = field(repr=False, compare=False)
     p_epithelium: float | None = None
 
 
@@ -37,7 +39,7 @@ def list_cells(census: Census, result_id: str) -> list[Cell]:
     probabilities = census.probability.astype(float).round(4).tolist()
     areas = (candidates.areas * view.mpp**2).round(1).tolist()
     spreads = candidates.score_draws.std(1, dtype=float).round(4).tolist()
-    outlines = (candidates.outlines * view.scale).clip(0, view.source.bounds.size).round(2).tolist()
+    outlines = (candidates.outlines * view.scale).clip(0, view.source.bounds.size).round(2)
     in_epithelium = [None] * len(candidates)
     if census.epithelium:
         in_epithelium = (

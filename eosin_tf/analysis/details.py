@@ -41,7 +41,7 @@ def write_details(result: Result, path: Path) -> None:
         epithelium=shapely.to_wkb(regions.epithelium),
     )
     encoded = {
-        "outcomes": zlib.compress(result.replicates.packed().tobytes(), 1),
+        "outcomes": zlib.compress(result.replicates.packed.tobytes(), 1),
         "outlines": msgspec.msgpack.encode(outlines),
         "pictures": msgspec.msgpack.encode(result.pictures),
     }
@@ -67,5 +67,5 @@ def read_details(path: Path) -> Details:
         fragments={number: shapely.from_wkb(data) for number, data in outlines.fragments.items()},
         epithelium=shapely.from_wkb(outlines.epithelium),
     )
-    replicates = Replicates.unpack(points, packed.reshape(len(points), -1))
+    replicates = Replicates(points, packed.reshape(len(points), -1))
     return Details(regions, replicates, peaks, pictures)

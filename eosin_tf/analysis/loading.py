@@ -79,6 +79,6 @@ def _cell(feature: Json, centre: list[float]) -> Cell:
         x=centre[0],
         y=centre[1],
         detected=properties["classification"]["name"] == "Eosinophil",
-        outline=feature["geometry"]["coordinates"][0],
+        outline=np.array(feature["geometry"]["coordinates"][0]),
         **properties["measurements"],
     )

@@ -24,7 +24,7 @@ _IMAGE = re.compile(r'<image href="(data:.*?)" x="(.*?)" y="(.*?)" width="(.*?)"
 
 def details_from_report(report: Path, summary: Summary) -> Details:
     if not summary.tissue_mm2:
-        nothing = Replicates.unpack(np.zeros((1, 2)), np.zeros((1, REPLICATES), np.uint8))
+        nothing = Replicates(np.zeros((1, 2)), np.zeros((1, REPLICATES), np.uint8))
         return Details(Regions(), nothing, None, Pictures())
     page = report.read_text(encoding="utf-8")
     data = json.loads(_DATA.findall(page)[0])
@@ -32,7 +32,7 @@ def details_from_report(report: Path, summary: Summary) -> Details:
     outcomes = np.frombuffer(zlib.decompress(base64.b64decode(data["outcomes"])), np.uint8)
     outcomes = outcomes.reshape(len(points), -1)
     missed = np.minimum(outcomes >> 1, MOST_MISSED)
-    replicates = Replicates(points, outcomes & 1 > 0, missed, np.ones(outcomes.shape, bool))
+    replicates = Replicates.pack(points, outcomes & 1 > 0, missed, np.ones(outcomes.shape, bool))
     peaks = None
     if summary.peak:
         centres = np.array(data["peakCentres"]) * summary.mpp

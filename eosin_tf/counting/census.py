@@ -81,7 +81,7 @@ def take_census(
     points = np.vstack([candidates.centres, _somewhere_in(region), trust.centres])
     in_region = limit.replicates(points) if limit else np.ones(real.shape, bool)
     in_region[len(candidates) + 1 :] = True  # What cannot be read may be epithelium.
-    replicates = Replicates(points * mpp, real, missed, in_region)
+    replicates = Replicates.pack(points * mpp, real, missed, in_region)
     diameters = 2 * mpp * np.sqrt(candidates.areas[detected] / np.pi)
     warnings = trust.warnings + judge_scale(scan, diameters)
     return Census(scan, probability, detected, replicates, epithelium, region, warnings)

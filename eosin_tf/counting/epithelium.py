@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from eosin_tf.counting.simulation import by_replicate, circumstances
+from eosin_tf.counting.simulation import CHUNK, by_replicate, circumstances
 from eosin_tf.detection.epithelium import PLACE, TissueKinds
 from eosin_tf.detection.tissue import SPOT, Tissue
 from eosin_tf.predictive.logistic import expit
@@ -24,13 +24,13 @@ class Epithelium:
     """Squamous epithelium.
 
     Attributes:
-        logits: `[place, draw]`, for the places of `kinds`, with holes filled and specks dropped.
+        shifts: `[place]`: what filling holes and dropping specks adds to the logits of `kinds`.
         extent: Boolean, by spot: where it is more likely than not, with its gaps and a rim.
         mask: The tissue within that.
     """
 
     kinds: TissueKinds
-    logits: np.ndarray
+    shifts: np.ndarray
     extent: np.ndarray
     mask: np.ndarray
 
@@ -43,44 +43,46 @@ class Epithelium:
 
         One offset moves the whole border, so a doubtful area counts or not with all its cells.
         """
-        return np.asarray(by_replicate(self._logits_at(points)) > circumstances().tissue_offset)
+        logits, offsets = self._logits_at(points), circumstances().tissue_offset
+        is_inside = np.empty((len(points), len(offsets)), bool)
+        for start in range(0, len(points), CHUNK):
+            rows = slice(start, start + CHUNK)
+            is_inside[rows] = by_replicate(logits[rows]) > offsets
+        return is_inside
 
     def _logits_at(self, points: np.ndarray) -> np.ndarray:
         rows = self.kinds.index[self.kinds.places(points)]
-        logits = np.full((len(points), self.logits.shape[1]), _NO_TISSUE, np.float32)
-        logits[rows >= 0] = self.logits[rows[rows >= 0]]
+        draws, places = self.kinds.squamous, rows[rows >= 0]
+        logits = np.full((len(points), draws.shape[1]), _NO_TISSUE, np.float32)
+        logits[rows >= 0] = draws[places] + self.shifts[places, None]
         return logits
 
 
 def find_epithelium(kinds: TissueKinds, tissue: Tissue) -> Epithelium:
-    draws = kinds.squamous
-    mean = draws.mean(1)
-    has_tissue = kinds.index >= 0
+    mean = kinds.squamous.mean(1)
     place_mm2 = tissue.spot_mm2 * _SPOTS**2
-    raw = np.where(has_tissue, kinds.as_map(mean), _NO_TISSUE).astype(np.float32)
-    level = cv2.morphologyEx(raw, cv2.MORPH_CLOSE, np.ones((_GAP_PLACES,) * 2, np.uint8))
+    square = np.ones((_GAP_PLACES,) * 2, np.uint8)
+    closed = cv2.morphologyEx(kinds.as_map(mean, _NO_TISSUE), cv2.MORPH_CLOSE, square)
+    level = kinds.from_map(closed)
 
-    gap_places = _piece_sizes(level <= 0)
+    gap_places = _piece_sizes(closed <= 0, kinds)
     is_hole = gap_places * place_mm2 < _LARGEST_HOLE_MM2
-    is_hole &= gap_places < _SMALLEST_PIECE_SHARE * level.size
+    is_hole &= gap_places < _SMALLEST_PIECE_SHARE * closed.size
     level[is_hole] = np.maximum(level[is_hole], _LEANING)
-    fragment_places = _piece_sizes(has_tissue)
+    fragment_places = _piece_sizes(kinds.index >= 0, kinds)
     smallest = np.minimum(_SMALLEST_PIECE_MM2 / place_mm2, _SMALLEST_PIECE_SHARE * fragment_places)
-    is_speck = _piece_sizes((level > 0) & has_tissue) < smallest
+    is_speck = _piece_sizes(kinds.as_map(level > 0), kinds) < smallest
     level[is_speck] = np.minimum(level[is_speck], -_LEANING)
 
-    adjusted = np.empty_like(mean)
-    adjusted[kinds.index[has_tissue]] = level[has_tissue]
     rows, columns = tissue.mask.shape
-    inside = (level > 0).repeat(_SPOTS, 0).repeat(_SPOTS, 1)[:rows, :columns]
-    return Epithelium(
-        kinds, draws + (adjusted - mean)[:, None], inside & tissue.searched, inside & tissue.mask
-    )
+    extent = kinds.as_map(level > 0).repeat(_SPOTS, 0).repeat(_SPOTS, 1)[:rows, :columns]
+    extent &= tissue.searched
+    return Epithelium(kinds, level - mean, extent, extent & tissue.mask)
 
 
-def _piece_sizes(mask: np.ndarray) -> np.ndarray:
-    """For each element of the mask, the size of its connected piece; infinite outside it."""
+def _piece_sizes(mask: np.ndarray, kinds: TissueKinds) -> np.ndarray:
+    """`[place]`: the size of its connected piece in a map; infinite outside the mask."""
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     sizes = statistics[:, cv2.CC_STAT_AREA].astype(np.float32)
     sizes[0] = np.inf
-    return np.asarray(sizes[np.asarray(labels)])
+    return np.asarray(sizes[kinds.from_map(labels)])

@@ -92,10 +92,11 @@ class Survey:
         self._points = replicates.points
         self._detected = np.zeros(len(self._points), bool)
         self._detected[: len(census.detected)] = census.detected
-        self._tissue, self._cells = census.scan.tissue.mask, replicates.in_any_tissue
-        if not any_tissue:
-            self._tissue, self._cells = census.region, replicates.counted
+        if any_tissue:
+            self._tissue, self._cells = census.scan.tissue.mask, replicates.in_any_tissue
+        else:
             self._detected &= np.count_nonzero(replicates.in_region, axis=1) >= REPLICATES / 2
+            self._tissue, self._cells = census.region, replicates.counted
         expected = self._cells.sum(1, dtype=np.uint32) / np.float32(REPLICATES)
         self.density = _density(census, expected, size.radius)
         # Detected cells rank the fields, and the others break ties. Whole numbers sum exactly.
@@ -131,7 +132,8 @@ class Survey:
         return fields[:1] + [field for field in fields[1:] if field.detected or field.count]
 
     def _search(self, rows: np.ndarray) -> Peaks:
-        points, cells = self._points[rows], self._cells[rows]
+        is_all = len(rows) == len(self._points)
+        points, cells = self._points[rows], self._cells if is_all else self._cells[rows]
         return find_peaks(points, cells, self._size.radius, also_at=self._first_centre)
 
     def _field(self, centre: np.ndarray) -> Field:

@@ -13,7 +13,7 @@ from eosin_tf.predictive.logistic import expit, logit
 _MISSED_SHAPE = 2.0  # Of the gamma factor by which images differ in how many cells are missed.
 # A convention, not a measurement: this often, unreadable tissue hides this many cells per mm².
 _HIDING_CHANCE, _FEWEST_HIDDEN, _MOST_HIDDEN = 0.4, 20.0, 400.0
-_CHUNK = 256  # Points at once, which keeps their replicates in the processor's cache.
+CHUNK = 256  # Points at once, which keeps their replicates in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def simulate(
     def poisson(means: np.ndarray) -> np.ndarray:
         return np.asarray(np.minimum(random.poisson(means), MOST_MISSED))
 
-    for start in range(0, candidates, _CHUNK):
-        rows = slice(start, min(start + _CHUNK, candidates))
+    for start in range(0, candidates, CHUNK):
+        rows = slice(start, min(start + CHUNK, candidates))
         chance = expit(by_replicate(logits[rows].astype(np.float32)) + offset)
         real[rows] = random.random(chance.shape, np.float32) < chance
         # Each real cell brings missed ones: a Poisson number in all, spread over the real cells.

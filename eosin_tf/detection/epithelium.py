@@ -27,6 +27,7 @@ class TissueKinds:
 
     Attributes:
         index: `[rows, columns]` of places: the row in the arrays below, or -1.
+        rows: `[place]`: its row in that grid, as `columns` has its column.
         squamous: `[place, draw]`: logits of squamous epithelium.
         too_large: `[place]`: the probability that everything looks twice its size.
         too_small: The same for half its size.
@@ -34,14 +35,21 @@ class TissueKinds:
     """
 
     index: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
     squamous: np.ndarray
     too_large: np.ndarray
     too_small: np.ndarray
     foreign: np.ndarray
 
-    def as_map(self, values: np.ndarray) -> np.ndarray:
-        """`[rows, columns]` of places, from one value for each; 0 where there is no tissue."""
-        return np.asarray(np.append(values, 0)[self.index])
+    def as_map(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
+        """`[rows, columns]` of places, from `[place]`; `outside` where there is no tissue."""
+        spread = np.full(self.index.shape, outside, values.dtype)
+        spread[self.rows, self.columns] = values
+        return spread
+
+    def from_map(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(values[self.rows, self.columns])
 
     def places(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns for points in the scanned pixels."""
@@ -87,4 +95,4 @@ def classify_tissue(
     places = _Places.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
     index = np.full(has_tissue.shape, -1, np.int32)
     index[places.rows, places.columns] = np.arange(len(places))
-    return TissueKinds(index, places.squamous, *places.faults.T)
+    return TissueKinds(index, places.rows, places.columns, places.squamous, *places.faults.T)

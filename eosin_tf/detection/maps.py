@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
+from imagecodecs import zstd_decode, zstd_encode
 
 from eosin_tf.detection.segmenter import Segmentation
 from eosin_tf.detection.tiles import BLOCK
@@ -23,12 +24,12 @@ class MapPiece:
     Attributes:
         rows: `[site]`, rising: the site's row in the whole image.
         columns: `[site]`.
-        values: `[map, site, 4]`, uint16: `MAP_NAMES` in thousandths.
+        compressed: For each of `MAP_NAMES`, its `values`.
     """
 
     rows: np.ndarray
     columns: np.ndarray
-    values: np.ndarray
+    compressed: list[bytes]
 
     @classmethod
     def cut(cls, segmentation: Segmentation, core: Box) -> "MapPiece":
@@ -37,7 +38,15 @@ class MapPiece:
         columns += segmentation.box.left // SITE
         inside = np.flatnonzero(core.holds(np.column_stack([columns, rows]) * SITE))
         values = np.rint(segmentation.maps.take(inside, axis=1) * STEPS).astype(np.uint16)
-        return cls(rows[inside], columns[inside], values)
+        compressed = [bytes(zstd_encode(one.tobytes(), 1)) for one in values]
+        return cls(rows[inside], columns[inside], compressed)
+
+    def values(self, channel: str) -> np.ndarray:
+        """`[site, 4]`, uint16: one of `CHANNELS` in thousandths."""
+        if channel == "epistemic":
+            return np.asarray(self.values("entropy") - self.values("aleatoric"))
+        data = zstd_decode(self.compressed[MAP_NAMES.index(channel)])
+        return np.frombuffer(data, np.uint16).reshape(-1, SITE**2)
 
 
 class Maps:
@@ -96,10 +105,7 @@ class Maps:
             start, stop = np.searchsorted(piece.rows, (sites.top, sites.bottom))
             columns = piece.columns[start:stop]
             chosen = start + np.flatnonzero((columns >= sites.left) & (columns < sites.right))
-            if channel == "epistemic":
-                values = piece.values[1].take(chosen, 0) - piece.values[2].take(chosen, 0)
-            else:
-                values = piece.values[CHANNELS.index(channel)].take(chosen, 0)
+            values = piece.values(channel).take(chosen, axis=0)
             yield piece.rows[chosen], piece.columns[chosen], values
 
     def _numbers_in(self, box: Box) -> np.ndarray:

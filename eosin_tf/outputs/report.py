@@ -62,7 +62,7 @@ def _page_data(result: Result, app: Json | None) -> Json:
         for row in rows[rows < len(result.cells)].tolist()
         for cell in [result.cells[row]]
     ]
-    outcomes = zlib.compress(result.replicates.packed()[rows].tobytes(), 1)
+    outcomes = zlib.compress(result.replicates.packed[rows].tobytes(), 1)
     return {
         "name": file_stem(summary),
         "resultId": summary.result_id,
