@@ -28,6 +28,7 @@ from eosin_tf.storage import Json
 from tools.benchmark_inputs import (
     dense_cells,
     plain_pass,
+    plain_step,
     repeated_results,
     repeated_slide,
     small_pictures,
@@ -101,6 +102,8 @@ def training(data: Path, work: Path) -> Rows:
         crops = median_seconds(partial(task.batch, 1)) / megapixels
         note = f"{crops:.2f} s of one core for its crops"
         yield f"`{preset}`: UNet steps, per million pixels", median_seconds(step) / megapixels, note
+    plain = median_seconds(plain_step(design.recipe.batch, design.recipe.crop))
+    yield "The paper's UNet from stock Keras layers, likewise", plain / megapixels, ""
 
 
 def _command(*arguments: object) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ _WIDTHS = (8, 16, 32, 64, 128)
 _CHANCE = 0.6  # That one of the dense points is a cell.
 
 
-def plain_pass() -> Callable[[], object]:
-    """One pass of the paper's UNet over a 512 × 512 tile, built the ordinary way."""
+def _plain_network(training: bool) -> Any:
+    """The paper's UNet, built the ordinary way."""
     import keras
     import tensorflow as tf
     from keras import layers
@@ -27,7 +28,7 @@ def plain_pass() -> Callable[[], object]:
         for _ in range(2):
             x = x if x is image else layers.Dropout(0.1)(x, training=True)
             x = layers.Conv2D(width, 3, padding="same")(x)
-            x = layers.ReLU()(layers.BatchNormalization()(x, training=False))
+            x = layers.ReLU()(layers.BatchNormalization()(x, training=training))
         return x
 
     image = keras.Input((None, None, 3))
@@ -37,11 +38,25 @@ def plain_pass() -> Callable[[], object]:
     x = skips.pop()
     for skip in reversed(skips):
         x = block(layers.Concatenate()([layers.UpSampling2D()(x), skip]), skip.shape[-1])
-    network = keras.Model(
+    return keras.Model(
         image, layers.Conv2D(1, 1, activation="sigmoid")(layers.Dropout(0.1)(x, training=True))
     )
-    forward, tile = tf.function(network), tf.random.uniform((1, 512, 512, 3))
+
+
+def plain_pass() -> Callable[[], object]:
+    """One pass of that network over a 512 × 512 tile."""
+    import tensorflow as tf
+
+    forward, tile = tf.function(_plain_network(False)), tf.random.uniform((1, 512, 512, 3))
     return lambda: forward(tile)
+
+
+def plain_step(batch: int, crop: int) -> Callable[[], object]:
+    """One step of its training, as Keras does it."""
+    network = _plain_network(True)
+    network.compile("adam", "binary_crossentropy", jit_compile=False)
+    images = np.random.default_rng(0).random((batch, crop, crop, 3), np.float32)
+    return partial(network.train_on_batch, images, images[..., :1].round())
 
 
 def repeated_slide(slide: Path, out: Path, copies: int) -> Path:
