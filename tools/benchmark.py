@@ -27,6 +27,7 @@ from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import Json
 from tools.benchmark_inputs import (
     dense_cells,
+    mosaic_slide,
     plain_pass,
     plain_step,
     repeated_results,
@@ -136,7 +137,9 @@ def _predict_slide(slide: Path, work: Path, runs: int, *options: str) -> tuple[f
 
 
 def slides(data: Path, work: Path) -> Rows:
-    eoe, duodenum = data / "slides/eoe-biopsy.svs", data / "slides/duodenum.svs"
+    eoe, junction, duodenum = (
+        data / f"slides/{name}.svs" for name in ("eoe-biopsy", "junction", "duodenum")
+    )
     seconds, note, stages = _predict_slide(eoe, work, 5)
     yield "EoE slide", seconds, note
     yield from ((f"… {stage}", took, "") for stage, took in stages.items())
@@ -144,11 +147,12 @@ def slides(data: Path, work: Path) -> Rows:
     yield "EoE slide through `analyse`, warm", median_seconds(partial(eosin_tf.analyse, eoe), 3), ""
     glass = np.full((16_384, 16_384, 3), 243, np.uint8)
     for name, slide, runs in (
-        ("Junction slide", data / "slides/junction.svs", 3),
+        ("Junction slide", junction, 3),
         ("Duodenum slide", duodenum, 3),
         ("67 mm² of bare glass", write_slide(work / "glass.svs", glass), 3),
         ("16 copies of the EoE slide in one", repeated_slide(eoe, work / "eoe.svs", 16), 1),
-        ("16 of the duodenum slide", repeated_slide(duodenum, work / "duodenum.svs", 16), 1),
+        ("16 of the junction slide", mosaic_slide(junction, work / "junction.svs", 4), 1),
+        ("16 of the duodenum slide", mosaic_slide(duodenum, work / "duodenum.svs", 4), 1),
     ):
         yield name, *_predict_slide(slide, work, runs)[:2]
 
@@ -210,12 +214,15 @@ def benchmark(data: str, only: str | tuple[str, ...] = ()) -> None:
     yardstick = plain_pass()
     for part in (network, training, slides, search, commands, cohort, modelling):
         if not only or part.__name__ in only:
-            plain = median_seconds(yardstick, 30)
+            # Measured between the rows too, since a shared machine's speed drifts.
+            passes, rows = [median_seconds(yardstick)], []
             with tempfile.TemporaryDirectory() as work:
-                rows = [
-                    ("Plain pass", plain, f"{os.cpu_count()} cores"),
-                    *part(Path(data), Path(work)),
-                ]
+                for row in part(Path(data), Path(work)):
+                    rows.append(row)
+                    passes.append(median_seconds(yardstick, 7))
+            plain = float(np.median(passes))
+            spread = f"{min(passes):.3f} to {max(passes):.3f} s"
+            rows.insert(0, ("Plain pass", plain, f"{os.cpu_count()} cores; {spread}"))
             shown = [
                 (job, f"{seconds:.3g}", f"{seconds / plain:,.{2 * (seconds < 10 * plain)}f}", note)
                 for job, seconds, note in rows

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 import tifffile
@@ -99,9 +100,15 @@ def small_slides(slide: Path, out: Path, number: int) -> Path:
     return out
 
 
+def mosaic_slide(slide: Path, out: Path, copies_a_side: int) -> Path:
+    """From a small slide at 0.5 µm, which it holds in memory that many times over."""
+    pixels = tifffile.imread(slide, key=0)
+    return write_slide(out, np.tile(pixels, (copies_a_side, copies_a_side, 1)))
+
+
 def write_slide(path: Path, pixels: np.ndarray) -> Path:
     with tifffile.TiffWriter(path) as file:
-        for level in (pixels, pixels[::4, ::4], pixels[::16, ::16]):
+        for level in (pixels, _quartered(pixels), _quartered(_quartered(pixels))):
             file.write(
                 level,
                 tile=(256, 256),
@@ -110,6 +117,10 @@ def write_slide(path: Path, pixels: np.ndarray) -> Path:
                 metadata=None,
             )
     return path
+
+
+def _quartered(pixels: np.ndarray) -> np.ndarray:
+    return cv2.resize(pixels, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
 
 
 def dense_cells(per_field: int, radius: float) -> tuple[np.ndarray, np.ndarray]:
