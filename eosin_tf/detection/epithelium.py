@@ -84,8 +84,8 @@ def classify_tissue(
         for draw, kept in enumerate(masks if len(rows) else []):
             drawn = runner.run("draw", features=chosen[None, None], kept=kept)
             logits[..., draw] = drawn["logits"][0, 0].T
-        squamous, faults = logits[0], expit(logits[1:]).mean(2).T
-        return _Places(rows, columns, squamous.copy(), faults)
+        squamous = logits[0].copy()  # A view would keep the other outputs' draws in memory.
+        return _Places(rows, columns, squamous, faults=expit(logits[1:]).mean(2).T)
 
     def wanted(box: Box) -> bool:
         return not view.source.is_slide or tissue.touches(box.scaled(TISSUE_SHRINK))

@@ -76,7 +76,7 @@ class Maps:
         return self._paint(box, channel, np.arange(STEPS + 1, dtype=np.uint16))
 
     def read_steps(self, box: Box, channel: str, factor: float) -> np.ndarray:
-        """The same times a factor, rounded to uint8."""
+        """What `read` gives times a factor, rounded to uint8."""
         table = np.rint(np.arange(STEPS + 1) * factor / STEPS).clip(0, 255)
         return self._paint(box, channel, table.astype(np.uint8))
 

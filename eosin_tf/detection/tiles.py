@@ -14,7 +14,7 @@ from eosin_tf.images.view import View
 from eosin_tf.progress import progress_bar
 
 BLOCK = 128  # Cores are made of whole squares of this many pixels.
-_LANE = 4096  # Tiles are taken down lanes this wide, so that their neighbours' pixels are cached.
+_LANE = 3072  # Tiles are taken down lanes this wide, so that their neighbours' pixels are cached.
 _MOST_THREADS = 8  # More would only wait for the interpreter.
 Outcome = TypeVar("Outcome")
 
