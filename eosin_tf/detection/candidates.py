@@ -6,10 +6,10 @@ import numpy as np
 import shapely
 
 from eosin_tf.detection.outlines import draw_outlines, measure
-from eosin_tf.detection.rows import Rows
 from eosin_tf.detection.sightings import Sightings
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill
+from eosin_tf.rows import Rows
 
 
 @dataclass(frozen=True)

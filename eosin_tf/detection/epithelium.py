@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eosin_tf.detection.rows import Rows
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import BLOCK, Tile, over_tiles
 from eosin_tf.detection.tissue import SPOT, Tissue
@@ -14,6 +13,7 @@ from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.presets import TISSUE_SHRINK
 from eosin_tf.predictive.logistic import expit
 from eosin_tf.predictive.runner import Runner, draw_masks, pad_to_stride, run_trunk
+from eosin_tf.rows import Rows
 
 PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
 _STEP = PLACE // TISSUE_SHRINK

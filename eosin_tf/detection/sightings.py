@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from eosin_tf.detection.outlines import RADIUS, RAYS, trace_radii
-from eosin_tf.detection.rows import Rows
 from eosin_tf.detection.segmenter import Segmentation
 from eosin_tf.images.shapes import close_pairs
 from eosin_tf.network.architecture import SITE
+from eosin_tf.rows import Rows
 
 MIN_SCORE = 0.05
 _SEPARATION = 6  # In pixels at 0.5 µm: centres lie over 3 µm apart.

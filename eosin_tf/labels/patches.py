@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eosin_tf.rows import Rows
+
 # In a label image, 0 is background, each cell has a number from 1, and:
 UNKNOWN = -1  # Nobody has said anything about this pixel.
 UNOUTLINED = -2  # It is near a marked point: the centres here are known, but not the outlines.
 
 
 @dataclass(frozen=True)
-class Marks:
+class Marks(Rows):
     """Objects that someone has judged, as parallel arrays.
 
     Attributes:
@@ -26,12 +28,6 @@ class Marks:
     @classmethod
     def certain(cls, centres: np.ndarray) -> "Marks":
         return cls(centres, np.ones(len(centres)), np.ones(len(centres)))
-
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    def __getitem__(self, rows: np.ndarray) -> "Marks":
-        return Marks(self.centres[rows], self.weights[rows], self.targets[rows])
 
     def at(self, centres: np.ndarray) -> "Marks":
         return Marks(centres, self.weights, self.targets)

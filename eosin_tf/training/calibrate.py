@@ -20,6 +20,7 @@ from eosin_tf.metrics.pixels import LEVELS, histogram
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.predictive.logistic import expit, logit
 from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
+from eosin_tf.rows import Rows
 from eosin_tf.training.store import StoredPatch
 from eosin_tf.training.validation import scan_patches
 
@@ -65,7 +66,7 @@ def calibrate_pixels(
 
 
 @dataclass(frozen=True)
-class _Outcomes:
+class _Outcomes(Rows):
     """Candidates from many images, with what each should count, and its patient and lab."""
 
     candidates: Candidates
@@ -81,11 +82,6 @@ class _Outcomes:
             np.concatenate([comparison.weights for comparison in comparisons]),
             np.repeat([keys[example.image_hash] for example in examples], sizes),
             np.repeat([example.metadata.get("source", "") for example in examples], sizes),
-        )
-
-    def __getitem__(self, rows: np.ndarray) -> "_Outcomes":
-        return _Outcomes(
-            self.candidates[rows], self.weights[rows], self.patients[rows], self.labs[rows]
         )
 
     def of_crowded(self, groups: np.ndarray, cells: int) -> "_Outcomes":

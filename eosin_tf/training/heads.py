@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from eosin_tf.errors import reading
 from eosin_tf.predictive.logistic import expit
+from eosin_tf.rows import Rows
 from eosin_tf.training.losses import classifier_loss
 from eosin_tf.training.task import Task
 
@@ -25,22 +26,12 @@ _BATCH, _LEARNING_RATE, _DRAWS = 256, 1e-3, 10
 
 
 @dataclass(frozen=True)
-class Samples:
+class Samples(Rows):
     """`features` is `[sample, channel]`; `targets` and `weights` are `[sample, output]`."""
 
     features: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.features)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Samples":
-        return Samples(self.features[rows], self.targets[rows], self.weights[rows])
-
-    def __add__(self, other: "Samples") -> "Samples":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Samples(*map(np.vstack, pairs))
 
     def save(self, path: Path) -> None:
         arrays = {name: values.astype(np.float16) for name, values in vars(self).items()}
@@ -68,7 +59,7 @@ def observe(network: keras.Model, task: Task, batches: int) -> Samples:
         samples = Samples(*(values.reshape(-1, values.shape[-1]) for values in arrays))
         labelled = np.flatnonzero(samples.weights.any(1))
         parts.append(samples[random.permutation(labelled)[:_PLACES_A_BATCH]])
-    return sum(parts[1:], parts[0])
+    return Samples.concatenate(parts)
 
 
 def judge(network: keras.Model, samples: Samples) -> np.ndarray:
@@ -110,10 +101,9 @@ def tune_head(
 
     def mixture(size: int) -> Samples:
         new = random.binomial(size, share)
-        return (
-            fresh[random.integers(len(fresh), size=new)]
-            + memory[random.permutation(len(memory))[: size - new]]
-        )
+        drawn = fresh[random.integers(len(fresh), size=new)]
+        recalled = memory[random.permutation(len(memory))[: size - new]]
+        return Samples.concatenate([drawn, recalled])
 
     for _ in range(steps):
         learn(*(values[:, None, None] for values in vars(mixture(_BATCH)).values()))

@@ -17,7 +17,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self._columns()[0])
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(column[rows] for column in self._columns()))
 
     @classmethod
