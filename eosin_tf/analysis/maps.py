@@ -12,6 +12,7 @@ from eosin_tf.errors import reading
 from eosin_tf.images.grid import Box
 
 MAPS_FILE = "maps.ome.tif"
+_LARGEST_PIECE = 4096  # OpenCV 4 warps nothing past 32,767 pixels a side.
 _MOST_INTERPOLATED = 2  # Scanned pixels along one of the result's. More are averaged.
 
 
@@ -29,7 +30,10 @@ class ScannedMaps:
     scale: float
 
     def read(self, channel: str, box: Box) -> np.ndarray:
-        return self.resample(channel, box, 1)
+        values = np.empty(box.shape, np.float32)
+        for piece in box.pieces(_LARGEST_PIECE):
+            values[piece.within(box).slices] = self.resample(channel, piece, 1)
+        return values
 
     def covers(self, box: Box, downsample: int) -> bool:
         """Whether anything in or near a box, as `resample` takes it, is not zero."""
