@@ -18,6 +18,7 @@ _DIVISIONS = (4, 8, 4)
 _EXACT_DIVISIONS = (4, 8, 4, 4, 4, 4, 4, 4, 4)
 _MOST_CENTRES = 2048  # Evaluated at once, which bounds memory.
 _NOWHERE = np.empty((0, 2))
+_NEIGHBOURS = [(across, down) for across in (-1, 0, 1) for down in (-1, 0, 1)]
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,24 @@ class _Squares:
         rows: The points that some of their fields hold and others do not.
         live: The replicates for which they may.
         base: For each of those, the total of the points that all their fields hold.
+        most: For each of those, a total that none of their fields exceeds.
     """
 
     centres: np.ndarray
     rows: np.ndarray
     live: np.ndarray
     base: np.ndarray
+    most: np.ndarray
 
 
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """`[first, second]`."""
     across = first[:, 0, None] - second[:, 0]
     down = first[:, 1, None] - second[:, 1]
-    return np.asarray(np.sqrt(across * across + down * down))
+    across *= across
+    down *= down
+    across += down
+    return np.asarray(np.sqrt(across, out=across))
 
 
 def find_peaks(
@@ -80,34 +86,69 @@ def find_peaks(
     for centre in also_at:
         inside = distances(centre[None], points)[0] <= radius
         search.note(centre[None], weights[inside].sum(0, dtype=np.float32)[None], everyone)
-    nothing = np.zeros(replicates, np.float32)
-    groups = [
-        _Squares(centre[None], rows, everyone, nothing) for centre, rows in _seeds(points, radius)
-    ]
-    side = radius
-    for number, parts in enumerate(_EXACT_DIVISIONS if exact else _DIVISIONS):
+    groups, side = _first_squares(points, weights, radius), radius
+    *earlier_passes, last_pass = _EXACT_DIVISIONS if exact else _DIVISIONS
+    for number, parts in enumerate(earlier_passes):
         side /= parts
-        steps = (np.arange(parts) - (parts - 1) / 2) * side
-        offsets = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
+        offsets = _offsets(parts, side)
         # The first squares lie so far apart that each does better with its own points.
         group_size = 1 if number == 0 else _MOST_CENTRES // 16
         groups = [
-            child for group in groups for child in search.divide(group, offsets, side, group_size)
+            child
+            for group in search.hopeful(groups)
+            for child in search.divide(group, offsets, side, group_size)
         ]
+    offsets = _offsets(last_pass, side / last_pass)
+    for group in search.hopeful(groups):
+        search.try_centres(group, offsets)
     return best
 
 
-def _seeds(points: np.ndarray, radius: float) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each square of a grid that is near any point, with those points; the fullest first."""
-    buckets = defaultdict(list)
-    for row, (column, line) in enumerate(np.floor(points / radius).astype(int).tolist()):
-        buckets[column, line].append(row)
-    around: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for (column, line), rows in buckets.items():
-        for across, down in np.ndindex(3, 3):
-            around[column + across - 1, line + down - 1] += rows
-    fullest_first = sorted(around.items(), key=lambda item: -len(item[1]))
-    return [((np.array(square) + 0.5) * radius, np.array(rows)) for square, rows in fullest_first]
+def _offsets(parts: int, side: float) -> np.ndarray:
+    """`[part, 2]`: from a square's centre to those of its parts, which are `side` wide."""
+    steps = (np.arange(parts) - (parts - 1) / 2) * side
+    return np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
+
+
+def _first_squares(points: np.ndarray, weights: np.ndarray, radius: float) -> list[_Squares]:
+    """Each square of a grid that is near any point; the fullest first."""
+    places = np.floor(points / radius).astype(int)
+    order = np.lexsort(places.T)
+    starts = np.flatnonzero(np.diff(places[order], axis=0).any(1)) + 1
+    rows_near, totals_near = defaultdict(list), defaultdict(list)
+    for rows in np.split(order, starts):
+        column, line = places[rows[0]].tolist()
+        total = weights[rows].sum(0, dtype=np.float32)
+        for across, down in _NEIGHBOURS:
+            rows_near[column + across, line + down].append(rows)
+            totals_near[column + across, line + down].append(total)
+
+    everyone = np.arange(weights.shape[1], dtype=np.int32)
+    nothing = np.zeros(len(everyone), np.float32)
+    centres = (np.array(list(rows_near)) + 0.5) * radius
+    squares = [
+        _Squares(centre[None], np.concatenate(rows), everyone, nothing, sum(totals, nothing))
+        for centre, rows, totals in zip(
+            centres, rows_near.values(), totals_near.values(), strict=True
+        )
+    ]
+    return sorted(squares, key=lambda square: -len(square.rows))
+
+
+@dataclass(frozen=True)
+class _Tried:
+    """Centres that were tried with some squares' points and live replicates.
+
+    Attributes:
+        distance: `[centre, point]`.
+        weights: `[point, live]`, float32.
+        clearance: `[centre]`: the gap to the nearest field that may not be overlapped.
+    """
+
+    centres: np.ndarray
+    distance: np.ndarray
+    weights: np.ndarray
+    clearance: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -125,37 +166,50 @@ class _Search:
         self.best.totals[live[better]] = highest[better]
         self.best.centres[live[better]] = centres[totals[:, better].argmax(0)]
 
+    def hopeful(self, groups: list[_Squares]) -> Iterator[_Squares]:
+        """Each group with the replicates in which it can beat the best when its turn comes."""
+        for group in groups:
+            can_win = group.most > self.best.totals[group.live]
+            if can_win.any():
+                live, base, most = group.live[can_win], group.base[can_win], group.most[can_win]
+                yield _Squares(group.centres, group.rows, live, base, most)
+
+    def try_centres(self, squares: _Squares, offsets: np.ndarray) -> _Tried:
+        """Note the fields at these offsets from each square's centre."""
+        weights = self.weights[squares.rows].take(squares.live, axis=1).astype(np.float32)
+        centres = (squares.centres[:, None] + offsets).reshape(-1, 2)
+        distance = distances(centres, self.points[squares.rows])
+        clearance = distances(centres, self.apart_from).min(1, initial=np.inf) - 2 * self.radius
+        totals = (distance <= self.radius).astype(np.float32) @ weights
+        totals += squares.base
+        totals[clearance < 0] = 0
+        self.note(centres, totals, squares.live)
+        return _Tried(centres, distance, weights, clearance)
+
     def divide(
         self, squares: _Squares, offsets: np.ndarray, side: float, group_size: int
     ) -> Iterator[_Squares]:
         """Try the centres of the smaller squares, and yield those that may hold a better one."""
-        weights = self.weights[squares.rows]
-        most = squares.base + weights.sum(0, dtype=np.float32)[squares.live]
-        is_live = most > self.best.totals[squares.live]
-        if not is_live.any():
-            return
-        live, base = squares.live[is_live], squares.base[is_live]
-        weights = weights.take(live, axis=1).astype(np.float32)
-        centres = (squares.centres[:, None] + offsets).reshape(-1, 2)
-        distance, slack = distances(centres, self.points[squares.rows]), side / np.sqrt(2)
-        clearance = distances(centres, self.apart_from).min(1, initial=np.inf) - 2 * self.radius
-
-        totals = base + (distance <= self.radius).astype(np.float32) @ weights
-        totals[clearance < 0] = 0
-        self.note(centres, totals, live)
-
-        is_reachable = distance <= self.radius + slack
-        is_hopeful = base + is_reachable.astype(np.float32) @ weights > self.best.totals[live]
-        is_hopeful[clearance + slack < 0] = False
-        kept = np.flatnonzero(is_hopeful.any(1))
+        tried, slack = self.try_centres(squares, offsets), side / np.sqrt(2)
+        is_reachable = tried.distance <= self.radius + slack
+        most = is_reachable.astype(np.float32) @ tried.weights
+        most += squares.base
+        most[tried.clearance + slack < 0] = 0
+        best = self.best.totals[squares.live]
+        kept = np.flatnonzero((most > best).any(1))
         for start in range(0, len(kept), group_size):
             group = kept[start : start + group_size]
-            always = (distance[group] <= self.radius - slack).all(0)
+            always = (tried.distance[group] <= self.radius - slack).all(0)
             undecided = is_reachable[group].any(0) & ~always
-            still_live = is_hopeful[group].any(0)
-            new_base = base + always.astype(np.float32) @ weights
+            base = squares.base + always.astype(np.float32) @ tried.weights
+            group_most = most[group].max(0)
+            can_win = group_most > best
             yield _Squares(
-                centres[group], squares.rows[undecided], live[still_live], new_base[still_live]
+                tried.centres[group],
+                squares.rows[undecided],
+                squares.live[can_win],
+                base[can_win],
+                group_most[can_win],
             )
 
 
