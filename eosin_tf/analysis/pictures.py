@@ -2,8 +2,8 @@
 
 import io
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import simplejpeg
@@ -16,6 +16,7 @@ from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue import SPOT
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.view import View
+from eosin_tf.threads import in_parallel
 
 # The value at which each map's layer is opaque. Entropy cannot pass ln 2.
 FULL_SCALE = {
@@ -78,8 +79,7 @@ def take_pictures(scan: Scan, fields: list[Field], density: np.ndarray | None) -
     whole = None if source.is_slide else photograph(scan.view, source.bounds, _WHOLE_SIDE)
     if density is None:
         return Pictures(whole=whole)
-    with ThreadPoolExecutor(2) as pool:
-        panes = list(pool.map(lambda field: take_pane(scan, field.box), fields))
+    panes = list(in_parallel(partial(take_pane, scan), [field.box for field in fields]))
     opacity = np.rint(_DENSEST_STEP * np.clip(density / (4 * DIAGNOSTIC), 0, 1)).astype(np.uint8)
     density_box = _rectangle(bounds_of(opacity), scan.view.scale * SPOT * DENSITY_SPOTS)
     return Pictures(panes, _overview(scan), _layer(opacity, _YELLOW, density_box), whole)

@@ -9,10 +9,11 @@ from PIL import Image
 
 from eosin_tf.analysis.loading import load_result
 from eosin_tf.analysis.pictures import Pane, photograph, take_layers
+from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.maps import MapPiece, Maps
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.segmenter import segment
-from eosin_tf.detection.tiles import BLOCK, Tile
+from eosin_tf.detection.tiles import Tile
 from eosin_tf.errors import UserError
 from eosin_tf.images.files import input_hash
 from eosin_tf.images.grid import Box

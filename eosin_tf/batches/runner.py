@@ -11,10 +11,10 @@ from eosin_tf.analysis.settings import Settings
 from eosin_tf.batches.failures import note_outcome
 from eosin_tf.batches.producing import Outcome, attempt, unchanged
 from eosin_tf.batches.slots import Slot
-from eosin_tf.detection.tiles import usable_cores
 from eosin_tf.errors import UserError
 from eosin_tf.images.files import printable
 from eosin_tf.progress import log, progress_bar
+from eosin_tf.threads import usable_cores
 
 # Starting a process pays only from so many images each. Each may need 1 GB.
 _IMAGES_A_PROCESS, _MOST_PROCESSES = 4, 32

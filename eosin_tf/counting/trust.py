@@ -6,8 +6,8 @@ import numpy as np
 
 from eosin_tf.detection.appearance import Familiarity, feature
 from eosin_tf.detection.epithelium import PLACE, TissueKinds
+from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.scan import Scan
-from eosin_tf.detection.tiles import BLOCK
 from eosin_tf.detection.tissue import SPOT
 from eosin_tf.images.grid import block_sums
 

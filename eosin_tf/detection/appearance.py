@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from eosin_tf.detection.tiles import BLOCK
+from eosin_tf.detection.layout import BLOCK
 
 # A model stores its training images' statistics of these, which are taken over stained pixels.
 FAMILIAR_FEATURES = ("log_density", "red_share", "blue_share", "log_contrast", "log_sharpness")

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.pictures import not_brightfield
+from eosin_tf.threads import in_parallel
 
 _USUAL_GLASS = 245.0
 _LEAST_PINK = 0.018  # How much more red than green, relative to glass, makes a stain.
 _LEAST_GLASS_SHARE = 0.02
-_ROWS_AT_ONCE = 128  # Keeps the intermediate arrays in the processor's cache.
+_SIDE_AT_ONCE = 512  # Keeps the intermediate arrays in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,13 @@ def glass_colour(sample: np.ndarray) -> np.ndarray:
 
 def classify_spots(overview: np.ndarray, glass: np.ndarray) -> SpotClasses:
     classes = np.empty((4, *overview.shape[:2]), bool)
-    for top in range(0, len(overview), _ROWS_AT_ONCE):
-        rows = slice(top, top + _ROWS_AT_ONCE)
-        red, green, blue = (overview[rows, :, channel] / glass[channel] for channel in range(3))
-        classes[:, rows] = _classify(red, green, blue)
+
+    def classify_box(box: Box) -> tuple[np.ndarray, ...]:
+        return _classify(*(overview[*box.slices, channel] / glass[channel] for channel in range(3)))
+
+    boxes = list(bounds_of(overview).pieces(_SIDE_AT_ONCE))
+    for box, found in zip(boxes, in_parallel(classify_box, boxes), strict=True):
+        classes[:, *box.slices] = found
     return SpotClasses(*classes)
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.tiles import BLOCK, Tile, over_tiles
+from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue import SPOT, Tissue
 from eosin_tf.images.grid import Box, grid_indices
 from eosin_tf.images.view import View

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from imagecodecs import zstd_decode, zstd_encode
 
+from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.segmenter import Segmentation
-from eosin_tf.detection.tiles import BLOCK
 from eosin_tf.images.grid import Box
 from eosin_tf.network.architecture import SITE
 from eosin_tf.predictive.runner import MAP_NAMES

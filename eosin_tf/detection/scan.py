@@ -8,12 +8,13 @@ from eosin_tf.detection.appearance import FEATURES, describe
 from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import TissueKinds, classify_tissue
+from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.maps import MapPiece, Maps
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.second_look import cut_crops, look_again
 from eosin_tf.detection.segmenter import halo_for, segment
 from eosin_tf.detection.sightings import Sightings, find_sightings
-from eosin_tf.detection.tiles import BLOCK, Tile, over_tiles
+from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue import Tissue, find_tissue
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source

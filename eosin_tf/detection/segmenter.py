@@ -16,6 +16,7 @@ from eosin_tf.predictive.runner import MAP_NAMES, Runner, draw_masks, pad_to_str
 # How far the maps around a peak bear on it, in pixels, with and without a centre output.
 _CONTEXT, _WIDER_CONTEXT = 16, 32
 _CHUNK = 8192  # Sites times draws that the head takes at once: they stay in the processor's cache.
+_BAND = 224  # Rows of pixels that are prepared at once, for the same reason.
 _LEAST_ENTROPY = 0.0005  # Less rounds to nothing in the stored maps.
 
 
@@ -89,16 +90,32 @@ def _sites_of(box: Box, whole: Box) -> tuple[slice, slice]:
 
 def _run_trunk(runner: Runner, tile: Tile, box: Box) -> tuple[np.ndarray, np.ndarray]:
     """`[rows, columns, channel]` of features for the sites of the box, and which are doubtful."""
-    architecture, seen = runner.architecture, tile.box
-    image = pad_to_stride(tile.pixels, architecture)
-    prepared = runner.run("prepare", image=image)["prepared"]
-    if architecture.normalised:  # The outer part of the halo only serves to measure the light.
-        padded = Box(0, 0, image.shape[2], image.shape[1]).moved(*tile.box[:2])
-        seen = tile.core.grown(_trunk_halo(architecture)).clipped(padded)
-        prepared = prepared[:, *_sites_of(seen, padded)]
-    trunk = runner.run("trunk", prepared=prepared)
+    image = pad_to_stride(tile.pixels, runner.architecture)
+    padded = Box(0, 0, image.shape[2], image.shape[1]).moved(*tile.box[:2])
+    # The outer part of the halo only serves to measure the light.
+    seen = tile.core.grown(_trunk_halo(runner.architecture)).clipped(padded)
+    trunk = runner.run("trunk", prepared=_prepare(runner, image, seen.within(padded)))
     rows, columns = _sites_of(box, seen)
     return trunk["features"][0, rows, columns], trunk["doubt"][0, rows, columns, 0] > 0
+
+
+def _prepare(runner: Runner, image: np.ndarray, box: Box) -> np.ndarray:
+    """The trunk's input for a box of the image, made in overlapping bands of one shape."""
+    architecture = runner.architecture
+    if not architecture.normalised:
+        return runner.run("prepare", image=image[:, *box.slices])["prepared"]
+    _, height, width, _ = image.shape
+    rows, reach = box.bottom - box.top, architecture.light_reach
+    step = architecture.stride * math.ceil(rows / math.ceil(rows / _BAND) / architecture.stride)
+    band_height = min(step + 2 * reach, height)
+    parts = []
+    for top in range(box.top, box.bottom, step):
+        start = min(max(top - reach, 0), height - band_height)
+        band = Box(0, start, width, start + band_height)
+        part = box._replace(top=top, bottom=top + step).clipped(box)
+        prepared = runner.run("prepare", image=image[:, *band.slices])["prepared"]
+        parts.append(prepared[:, *_sites_of(part, band)])
+    return np.concatenate(parts, axis=1)
 
 
 def _sample_doubtful(

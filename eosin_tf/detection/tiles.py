@@ -1,21 +1,19 @@
 """The one tiler: it runs any work over an image in pieces that overlap."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
+from eosin_tf.detection.layout import lay_out_cores
 from eosin_tf.images.grid import Box
 from eosin_tf.images.view import View
 from eosin_tf.progress import progress_bar
+from eosin_tf.threads import in_parallel
 
-BLOCK = 128  # Cores are made of whole squares of this many pixels.
-_LANE = 3072  # Tiles are taken down lanes this wide, so that their neighbours' pixels are cached.
-_MOST_THREADS = 8  # More would only wait for the interpreter.
+_MOST_WAITING_PIXELS = 12_000_000  # In the cores of tiles that are read but not yet worked on.
+_FEW_TILES = 8  # So few all wait, which lets the threads share their work evenly.
 Outcome = TypeVar("Outcome")
 
 
@@ -28,12 +26,6 @@ class Tile:
     pixels: np.ndarray
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def over_tiles(
     view: View,
     work: Callable[[Tile], Outcome],
@@ -41,53 +33,57 @@ def over_tiles(
     halo: int,
     wanted: Callable[[Box], bool],
 ) -> Iterator[Outcome]:
-    """Read each tile and do its work, on a thread for each core. Outcomes come in order.
+    """Read each tile and do its work, on a thread for each core.
 
     Args:
         view: The image.
         work: What to do with a tile.
-        side: Of a core, in the view's pixels.
-        halo: The context around it. It must be a multiple of the network's stride.
+        side: Of the largest cores, in the view's pixels.
+        halo: The context around them. It must be a multiple of the network's stride.
         wanted: Whether a box holds anything of interest. Pixels far from such boxes read as white.
     """
-    cores = _cores(view.bounds, side - side % BLOCK, wanted)
-    in_order = sorted(cores, key=lambda core: core.left // _LANE)
+    cores = lay_out_cores(view.bounds, side, wanted)
 
-    def process(core: Box) -> Outcome:
+    def read(core: Box) -> Tile:
         box = core.grown(halo).clipped(view.bounds)
-        pixels = view.read(box, lambda block: wanted(block.grown(halo)))
-        return work(Tile(core, box, pixels))
+        return Tile(core, box, view.read(box, lambda block: wanted(block.grown(halo))))
 
-    outcomes = map(process, in_order) if len(in_order) == 1 else _in_parallel(process, in_order)
-    yield from progress_bar(outcomes, view.source.path.name, "tile", total=len(in_order))
+    outcomes = _in_turns(read, work, cores)
+    yield from progress_bar(outcomes, view.source.path.name, "tile", total=len(cores))
 
 
-def _cores(bounds: Box, side: int, wanted: Callable[[Box], bool]) -> Iterator[Box]:
-    """Squares that cover all that is wanted, each as far right in its row as it can stand.
+def _in_turns(
+    read: Callable[[Box], Tile], work: Callable[[Tile], Outcome], cores: list[Box]
+) -> Iterator[Outcome]:
+    """Reading is quickest beside the last tile, and a network on the same shape as the last.
 
-    They keep their size however little they hold: a network takes twice as long on a new shape.
+    So all tiles are read in order, and the smaller ones wait to be worked on shape by shape.
     """
-    for top in range(0, bounds.bottom, side):
-        left = 0
-        while left < bounds.right:
-            core = Box(left, top, left + side, top + side).clipped(bounds)
-            if not wanted(core):
-                left += side
-            elif not wanted(core._replace(right=left + BLOCK)):
-                left += BLOCK
+    largest = max((core.area for core in cores), default=0)
+    are_few = len(cores) <= _FEW_TILES
+
+    def visit(core: Box) -> Tile | Outcome:
+        tile = read(core)
+        return work(tile) if core.area == largest and not are_few else tile
+
+    for turn in _turns(cores, largest):
+        waiting = []
+        for visited in in_parallel(visit, turn):
+            if isinstance(visited, Tile):
+                waiting.append(visited)
             else:
-                yield core
-                left += side
+                yield visited
+        waiting.sort(key=lambda tile: (tile.box.area, tile.box.size), reverse=True)
+        yield from in_parallel(work, waiting)
 
 
-def _in_parallel(process: Callable[[Box], Outcome], cores: list[Box]) -> Iterator[Outcome]:
-    """`map`, with few tiles under way at once, so that a stop or an error ends it soon."""
-    threads = min(usable_cores(), _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Outcome]] = deque()
-        for core in cores:
-            pending.append(pool.submit(process, core))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        for future in pending:
-            yield future.result()
+def _turns(cores: list[Box], largest: int) -> Iterator[list[Box]]:
+    turn, waiting_pixels = [], 0
+    for core in cores:
+        turn.append(core)
+        if core.area < largest:
+            waiting_pixels += core.area
+        if waiting_pixels >= _MOST_WAITING_PIXELS:
+            yield turn
+            turn, waiting_pixels = [], 0
+    yield turn

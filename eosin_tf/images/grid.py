@@ -1,5 +1,6 @@
 """Rectangles, and windows assembled from a grid of blocks."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -16,9 +17,7 @@ class Box(NamedTuple):
 
     @classmethod
     def around(cls, left: float, top: float, right: float, bottom: float) -> "Box":
-        return cls(
-            int(np.floor(left)), int(np.floor(top)), int(np.ceil(right)), int(np.ceil(bottom))
-        )
+        return cls(math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom))
 
     @classmethod
     def enclosing(cls, boxes: Iterable["Box"]) -> "Box":
@@ -35,6 +34,10 @@ class Box(NamedTuple):
         """Rows and columns."""
         width, height = self.size
         return height, width
+
+    @property
+    def area(self) -> int:
+        return math.prod(self.size)
 
     @property
     def slices(self) -> tuple[slice, slice]:

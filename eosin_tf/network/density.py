@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from eosin_tf.network.architecture import LIGHT_BLOCK, SITE
-from eosin_tf.network.layers import Shape, Upsampling, register, upsample
+from eosin_tf.network.layers import Shape, register
 
 CHANNELS = 6  # For each site: its shade, three details of shade within it, and two of colour.
 _LUMA = np.array([0.299, 0.587, 0.114])  # JPEG's weights.
@@ -18,98 +18,139 @@ _STRAY_LIGHT = 4.0  # Of 255: keeps the logarithm of black finite.
 # Floors on the variances, so that the noise of empty glass is not blown up.
 _SHADE_FLOOR, _COLOUR_FLOOR, _COLOUR_FLOOR_PER_SHADE = 2e-5, 1e-6, 0.002
 _LIMIT = 4.5  # Standard deviations, approached smoothly: rare extremes would coarsen int8's steps.
-_SHADE, _DETAILS, _COLOURS = slice(0, 1), slice(1, 4), slice(4, 6)
+# On the way there are two more channels: each colour plus the shade. Their variances give the
+# covariances, and they carry the shade to the colours, so no other product of channels is needed.
+_WORKING = CHANNELS + 2
+_SHADE, _DETAILS, _COLOURS, _SUMS = slice(0, 1), slice(1, 4), slice(4, 6), slice(6, 8)
+_LUMAS, _RESULTS, _ALL = slice(0, 4), slice(0, CHANNELS), slice(None)
+_PAIR = 2  # Sites side by side in the last axis: together they fill a processor's widest vector.
 
 
 def _light_kernel() -> np.ndarray:
-    """From a site's RGB pixels to their four lumas and their mean red, green and blue."""
-    kernel = np.zeros((SITE, SITE, 3, 7), np.float32)
+    """From a site's two rows of RGB to its four lumas and its mean red, green and blue."""
+    kernel = np.zeros((SITE, SITE, 3, 7))
     for number, (row, column) in enumerate(np.ndindex(SITE, SITE)):
         kernel[row, column, :, number] = _LUMA
         kernel[row, column, :, 4:] = np.eye(3) / SITE**2
-    return kernel
+    return kernel.reshape(SITE, 1, SITE * 3, 7)
 
 
-def _density_kernel() -> np.ndarray:
-    """From the logarithms of those seven to `CHANNELS`."""
-    kernel = np.zeros((7, CHANNELS))
-    kernel[:4, :4] = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]) * [0.25, 0.5, 0.5, 0.5]
-    kernel[4:, 4] = np.array([-1, 1, 0]) / np.sqrt(2)
-    kernel[4:, 5] = np.array([-1, -1, 2]) / np.sqrt(6)
-    return -kernel[None, None].astype(np.float32)
+def _density_matrix() -> np.ndarray:
+    """From the logarithms of those seven to the working channels."""
+    matrix = np.zeros((7, _WORKING))
+    matrix[:4, _LUMAS] = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]) * [0.25, 0.5, 0.5, 0.5]
+    matrix[4:, _COLOURS] = np.array([[-1, -1], [1, -1], [0, 2]]) / np.sqrt([2, 6])
+    matrix[:, _SUMS] = matrix[:, _COLOURS] + matrix[:, _SHADE]
+    return -matrix
 
 
-def _sharing(sources: slice, targets: slice, weight: float = 1.0) -> np.ndarray:
-    """A 1 × 1 kernel that gives each target channel `weight` times the sum of the sources."""
-    kernel = np.zeros((1, 1, CHANNELS, CHANNELS), np.float32)
-    kernel[..., sources, targets] = weight
-    return kernel
+def _sharing(sources: slice, targets: slice) -> np.ndarray:
+    """A matrix that gives each target channel the sum of the sources."""
+    matrix = np.zeros((_WORKING, _WORKING))
+    matrix[sources, targets] = 1
+    return matrix
 
 
-def _mix(x: tf.Tensor, kernel: np.ndarray) -> tf.Tensor:
-    return tf.nn.conv2d(x, kernel, 1, "VALID")
+def _copying(sources: slice, targets: slice) -> np.ndarray:
+    """A matrix that gives each target channel its own source."""
+    identity = np.eye(_WORKING)
+    return np.asarray(identity[:, sources] @ identity[targets])
+
+
+def _mix(x: tf.Tensor, matrix: np.ndarray) -> tf.Tensor:
+    return tf.nn.conv2d(x, matrix[None, None].astype(np.float32), 1, "VALID")
+
+
+def _repeat(x: tf.Tensor, times: int) -> tf.Tensor:
+    return tf.tile(x, [1, 1, 1, times])
+
+
+def _for_pairs(kernel: np.ndarray) -> np.ndarray:
+    return np.kron(np.eye(_PAIR), kernel).astype(np.float32)
+
+
+def _fit(mean: tf.Tensor, variance: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The slope on shade, the offset and the gain that normalise each channel of a block."""
+    own_variances = _copying(_COLOURS, _COLOURS) + _sharing(_SHADE, _COLOURS)
+    covariance = _mix(variance, (_copying(_SUMS, _COLOURS) - own_variances) / 2)
+    slope = covariance / (_mix(variance, _sharing(_SHADE, _ALL)) + _SHADE_FLOOR)
+    offset = mean - slope * _mix(mean, _sharing(_SHADE, _ALL))
+    unexplained = tf.nn.relu(variance - slope * covariance)
+
+    pooling = (
+        _sharing(_SHADE, _LUMAS)
+        + _sharing(_DETAILS, _LUMAS) / 4
+        + _sharing(_COLOURS, _COLOURS) / 2
+        + _sharing(_SHADE, _COLOURS) * _COLOUR_FLOOR_PER_SHADE
+    )
+    floor = np.full(_WORKING, _SHADE_FLOOR, np.float32)
+    floor[_COLOURS] = _COLOUR_FLOOR
+    is_result = np.float32(np.arange(_WORKING) < CHANNELS)
+    return slope, offset, is_result * tf.math.rsqrt(_mix(unexplained, pooling) + floor)
 
 
 @register
 class NormalisedDensity(keras.layers.Layer):
     """From `[batch, height, width, 3]` in 0 to 255 to `[batch, height / 2, width / 2, 6]`.
 
+    Blocks of sites are measured, and each quarter of a block is normalised alike. The sites are
+    held as `[strip, row, pair, channel]`, with strips as high as a quarter, so that one row of
+    factors serves a whole strip.
+
     Args:
         whole: The side of a small input to measure as one, or 0 to measure around each place.
-        enlarge: Repeats each element of a map.
     """
 
-    def __init__(
-        self,
-        whole: int = 0,
-        enlarge: Upsampling = upsample,
-        **kwargs: object,
-    ) -> None:
+    def __init__(self, whole: int = 0, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.whole = whole
-        self._enlarge = enlarge
+        self._block = (whole or LIGHT_BLOCK) // SITE
+        self._strip = self._block if whole else self._block // 2
 
     def get_config(self) -> dict[str, object]:
         return {"name": self.name, "whole": self.whole}
 
     def call(self, image: tf.Tensor) -> tf.Tensor:
-        light = tf.nn.conv2d(image, _light_kernel(), SITE, "VALID") + _STRAY_LIGHT
-        density = _mix(tf.math.log(light / 256), _density_kernel())
-        shade = _mix(density, _sharing(_SHADE, slice(None)))
+        batch, height = tf.shape(image)[0], tf.shape(image)[1]
+        # LiteRT plans its memory ahead only if no size is found by division.
+        paired = tf.reshape(image, [batch, height, -1, _PAIR * SITE * 3])
+        pairs = tf.shape(paired)[2]
+        strips = tf.reshape(paired, [-1, self._strip * SITE, pairs, paired.shape[-1]])
+        strips = tf.cast(strips, tf.float32)
+        light = tf.nn.conv2d(strips, _for_pairs(_light_kernel()), (SITE, 1), "VALID") + _STRAY_LIGHT
+        density = _mix(tf.math.log(light / 256), _for_pairs(_density_matrix()))
 
-        mean = self._average(density)
-        mean_shade = _mix(mean, _sharing(_SHADE, slice(None)))
-        variance = tf.nn.relu(self._average(density * density) - mean * mean)
-        covariance = self._average(density * shade) - mean * mean_shade
-        shade_variance = _mix(variance, _sharing(_SHADE, slice(None))) + _SHADE_FLOOR
-        is_colour = np.float32(np.arange(CHANNELS) >= _COLOURS.start)
-        slope = covariance / shade_variance * is_colour
-        unexplained = tf.nn.relu(variance - slope * covariance)
+        mean = self._average(density, batch)
+        variance = tf.nn.relu(self._average(density * density, batch) - mean * mean)
+        slope, offset, gain = map(self._smooth, _fit(mean, variance))
+        gain = gain / _LIMIT
+        # Colour less slope times shade is (1 + slope) times colour, less slope times their sum.
+        correction = _copying(_COLOURS, _COLOURS) - _copying(_COLOURS, _SUMS)
+        factor = gain + _mix(slope * gain, correction)
+        shift = offset * gain
+        terms = density * self._along_strips(factor, pairs) - self._along_strips(shift, pairs)
+        adding = (_copying(_RESULTS, _RESULTS) + _copying(_SUMS, _COLOURS))[:, _RESULTS]
+        normalised = _LIMIT * tf.tanh(_mix(terms, _for_pairs(adding)))
+        return tf.reshape(normalised, [batch, -1, pairs * _PAIR, CHANNELS])
 
-        pooling = (
-            _sharing(_SHADE, slice(0, 4))
-            + _sharing(_DETAILS, slice(0, 4), 0.25)
-            + _sharing(_COLOURS, _COLOURS, 0.5)
-            + _sharing(_SHADE, _COLOURS, _COLOUR_FLOOR_PER_SHADE)
-        )
-        floor = np.where(is_colour, _COLOUR_FLOOR, _SHADE_FLOOR).astype(np.float32)
-        gain = tf.math.rsqrt(_mix(unexplained, pooling) + floor)
-        offset = mean - slope * mean_shade
-        residual = density - shade * self._spread(slope) - self._spread(offset)
-        return _LIMIT * tf.tanh(residual * self._spread(gain / _LIMIT))
+    def _average(self, x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
+        """`[batch, rows, columns, channel]`: the mean over each block and those around it."""
+        within_strip = (self._strip, self._block // _PAIR)
+        parts = tf.nn.avg_pool2d(x, within_strip, within_strip, "VALID")
+        parts = tf.reshape(parts, [batch, -1, tf.shape(parts)[2] * _PAIR, _WORKING])
+        of_block = (self._block // self._strip, _PAIR)
+        blocks = tf.nn.avg_pool2d(parts, of_block, of_block, "VALID")
+        return blocks if self.whole else tf.nn.avg_pool2d(blocks, 3, 1, "SAME")
 
-    def _average(self, x: tf.Tensor) -> tf.Tensor:
-        if self.whole:
-            return tf.nn.avg_pool2d(x, self.whole // SITE, self.whole // SITE, "VALID")
-        blocks = tf.nn.avg_pool2d(x, LIGHT_BLOCK // SITE, LIGHT_BLOCK // SITE, "VALID")
-        return tf.nn.avg_pool2d(blocks, 3, 1, "SAME")
-
-    def _spread(self, blocks: tf.Tensor) -> tf.Tensor:
-        """Back from blocks to sites, smoothed on the way so that their seams do not show."""
+    def _smooth(self, blocks: tf.Tensor) -> tf.Tensor:
+        """From blocks to their quarters, so that their seams do not show."""
         if self.whole:
             return blocks
-        smooth = tf.nn.avg_pool2d(self._enlarge(blocks, 2), 3, 1, "SAME")
-        return self._enlarge(smooth, LIGHT_BLOCK // SITE // 2)
+        quarters = tf.nn.depth_to_space(_repeat(blocks, 4), 2)
+        return tf.nn.avg_pool2d(quarters, 3, 1, "SAME")
+
+    def _along_strips(self, x: tf.Tensor, pairs: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(_repeat(x, self._strip), [-1, 1, pairs, _PAIR * _WORKING])
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and side // SITE for side in shape[1:3])

@@ -59,7 +59,7 @@ def _input(architecture: Architecture, operations: Operations, levels: Levels) -
     if not architecture.normalised:
         return [layers.Rescaling(1 / 64, -2.5)(image)]  # Centred near the colour of tissue.
     whole = CROP if architecture.block == "crop" else 0
-    return [NormalisedDensity(whole, operations.upsample, name="density")(image)]
+    return [NormalisedDensity(whole, name="density")(image)]
 
 
 def _stem(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +11,8 @@ from PIL import Image, ImageDraw
 from eosin_tf.analysis.maps import ScannedMaps
 from eosin_tf.analysis.result import Result
 from eosin_tf.detection.maps import CHANNELS
-from eosin_tf.detection.tiles import usable_cores
 from eosin_tf.images.grid import Box
+from eosin_tf.threads import in_parallel
 
 _PANEL_SIDE, _CAPTION_HEIGHT, _GAP = 1024, 22, 6
 _TILE, _LEVEL_STEP = 512, 4
@@ -68,10 +67,9 @@ def write_maps(result: Result, maps: ScannedMaps, path: Path) -> None:
     def tiles(level: Box, downsample: int) -> Iterator[bytes]:
         boxes = list(level.blocks(side))
         filled = dict.fromkeys(box for box in boxes if maps.covers(box, downsample))
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            for channel in CHANNELS:
-                encoded = pool.map(partial(encode, channel, downsample), filled)
-                yield from (next(encoded) if box in filled else empty for box in boxes)
+        for channel in CHANNELS:
+            encoded = in_parallel(partial(encode, channel, downsample), list(filled))
+            yield from (next(encoded) if box in filled else empty for box in boxes)
 
     metadata = {
         "axes": "CYX",
