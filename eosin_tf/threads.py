@@ -1,6 +1,8 @@
 """Work on every core. The libraries that do the heavy part release the interpreter meanwhile."""
 
+import ctypes
 import os
+import platform
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -31,3 +33,9 @@ def in_parallel(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Itera
                 yield pending.popleft().result()
         for future in pending:
             yield future.result()
+
+
+def release_thread_memory() -> None:
+    """glibc keeps what each thread has freed for that thread alone, until it is told otherwise."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

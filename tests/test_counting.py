@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 import pytest
@@ -53,7 +53,7 @@ def test_the_quick_search_misses_only_cells_on_the_very_edge(seed, size):
 @given(st.integers(0, 10**6))
 def test_highest_fields_are_separate_and_in_order(seed):
     points = np.random.default_rng(seed).uniform(0, 9, (60, 2))
-    centres = separate_fields(points, np.ones(60), 1.0, 5)
+    centres = list(islice(separate_fields(points, np.ones(60), 1.0), 5))
     counts = (cdist(centres, points) <= 1).sum(1)
     assert len(centres) == 5
     assert pdist(centres).min() >= 2

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, field
 from functools import partial
 
+import cv2
 import numpy as np
 import simplejpeg
 from PIL import Image
@@ -120,9 +121,10 @@ def _overview(scan: Scan) -> Picture:
     tissue = scan.tissue
     around = Box.enclosing(tissue.fragment_boxes[1:])
     box = around.grown(_OVERVIEW_MARGIN_SPOTS).clipped(bounds_of(tissue.mask))
-    pixels = Image.fromarray(tissue.overview[box.slices])
-    pixels.thumbnail((_OVERVIEW_SIDE, _OVERVIEW_SIDE))
-    return _jpeg(np.array(pixels), _rectangle(box, scan.view.scale * SPOT), 85)
+    shrink = max(max(box.size) / _OVERVIEW_SIDE, 1)
+    size = [math.ceil(side / shrink) for side in box.size]
+    pixels = cv2.resize(tissue.overview[box.slices], size, interpolation=cv2.INTER_AREA)
+    return _jpeg(pixels, _rectangle(box, scan.view.scale * SPOT), 85)
 
 
 def _layer(steps: np.ndarray, colour: tuple[int, int, int], box: Rectangle) -> Picture:

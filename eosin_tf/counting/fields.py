@@ -1,6 +1,7 @@
 """High-power fields: the peak, the highest fields, each fragment's peak and the density."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -100,8 +101,10 @@ class Survey:
         expected = self._cells.sum(1, dtype=np.uint32) / np.float32(REPLICATES)
         self.density = _density(census, expected, size.radius)
         # Detected cells rank the fields, and the others break ties. Whole numbers sum exactly.
-        self._rank = _DETECTED_RANK * self._detected + np.ceil(4 * expected)
-        self._first_centre = separate_fields(self._points, self._rank, size.radius, 1)
+        rank = _DETECTED_RANK * self._detected + np.ceil(4 * expected)
+        self._further_centres = separate_fields(self._points, rank, size.radius)
+        self._centres = list(islice(self._further_centres, 1))
+        self._first_centre = np.reshape(self._centres, (-1, 2))
         self.replicate_peaks = self._search(np.flatnonzero(expected))
 
     def peak(self) -> ImagePeak:
@@ -127,14 +130,13 @@ class Survey:
 
     def highest_fields(self) -> list[Field]:
         """An empty field is listed only if it is the highest."""
-        centres = separate_fields(self._points, self._rank, self._size.radius, TOP_FIELDS)
-        fields = [self._field(centre) for centre in centres]
+        self._centres += islice(self._further_centres, TOP_FIELDS - len(self._centres))
+        fields = [self._field(centre) for centre in self._centres]
         return fields[:1] + [field for field in fields[1:] if field.detected or field.count]
 
     def _search(self, rows: np.ndarray) -> Peaks:
-        is_all = len(rows) == len(self._points)
-        points, cells = self._points[rows], self._cells if is_all else self._cells[rows]
-        return find_peaks(points, cells, self._size.radius, also_at=self._first_centre)
+        radius, first = self._size.radius, self._first_centre
+        return find_peaks(self._points, self._cells, radius, also_at=first, among=rows)
 
     def _field(self, centre: np.ndarray) -> Field:
         inside = distances(centre[None], self._points)[0] <= self._size.radius

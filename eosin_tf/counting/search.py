@@ -65,6 +65,7 @@ def find_peaks(
     exact: bool = False,
     apart_from: np.ndarray = _NOWHERE,
     also_at: np.ndarray = _NOWHERE,
+    among: np.ndarray | None = None,
 ) -> Peaks:
     """Search the positions of a circle.
 
@@ -75,18 +76,20 @@ def find_peaks(
         exact: Go on to a millionth of the radius. Otherwise centres are 1/128 of it apart.
         apart_from: Centres of fields that the circle may not overlap.
         also_at: Centres to try besides.
+        among: The rows of the points that count. By default all do.
     """
     replicates = weights.shape[1]
     best = Peaks(np.zeros(replicates, np.float32), np.zeros((replicates, 2)))
-    if not len(points):
+    rows = np.arange(len(points)) if among is None else among
+    if not len(rows):
         return best
-    best.centres[:] = points[0]
+    best.centres[:] = points[rows[0]]
     search = _Search(points, weights, radius, best, apart_from)
     everyone = np.arange(replicates, dtype=np.int32)
     for centre in also_at:
-        inside = distances(centre[None], points)[0] <= radius
+        inside = rows[distances(centre[None], points[rows])[0] <= radius]
         search.note(centre[None], weights[inside].sum(0, dtype=np.float32)[None], everyone)
-    groups, side = _first_squares(points, weights, radius), radius
+    groups, side = _first_squares(points, weights, rows, radius), radius
     *earlier_passes, last_pass = _EXACT_DIVISIONS if exact else _DIVISIONS
     for number, parts in enumerate(earlier_passes):
         side /= parts
@@ -110,14 +113,16 @@ def _offsets(parts: int, side: float) -> np.ndarray:
     return np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
 
 
-def _first_squares(points: np.ndarray, weights: np.ndarray, radius: float) -> list[_Squares]:
+def _first_squares(
+    points: np.ndarray, weights: np.ndarray, among: np.ndarray, radius: float
+) -> list[_Squares]:
     """Each square of a grid that is near any point; the fullest first."""
-    places = np.floor(points / radius).astype(int)
+    places = np.floor(points[among] / radius).astype(int)
     order = np.lexsort(places.T)
     starts = np.flatnonzero(np.diff(places[order], axis=0).any(1)) + 1
     rows_near, totals_near = defaultdict(list), defaultdict(list)
-    for rows in np.split(order, starts):
-        column, line = places[rows[0]].tolist()
+    for members in np.split(order, starts):
+        rows, (column, line) = among[members], places[members[0]].tolist()
         total = weights[rows].sum(0, dtype=np.float32)
         for across, down in _NEIGHBOURS:
             rows_near[column + across, line + down].append(rows)
@@ -213,18 +218,18 @@ class _Search:
             )
 
 
-def separate_fields(
-    points: np.ndarray, weights: np.ndarray, radius: float, most: int
-) -> np.ndarray:
+def separate_fields(points: np.ndarray, weights: np.ndarray, radius: float) -> Iterator[np.ndarray]:
     """Centres of the fullest field, the fullest that does not overlap it, and so on."""
-    centres = _NOWHERE
-    while len(centres) < most:
-        free = (distances(points, centres).min(1, initial=np.inf) > radius) & (weights > 0)
-        peak = find_peaks(points[free], weights[free, None], radius, exact=True, apart_from=centres)
+    centres, is_free = _NOWHERE, weights > 0
+    while True:
+        free = points[is_free]
+        peak = find_peaks(free, weights[is_free, None], radius, exact=True, apart_from=centres)
         if not peak.totals[0]:
-            break
-        centres = np.vstack([centres, _settle(peak.centres[0], points[free], radius, centres)])
-    return centres
+            return
+        centre = _settle(peak.centres[0], free, radius, centres)
+        yield centre
+        centres = np.vstack([centres, centre])
+        is_free &= distances(centre[None], points)[0] > radius
 
 
 def _settle(

@@ -1,7 +1,6 @@
 """The probability and uncertainty maps of a scan. Only sites that are not background are held."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,8 +59,7 @@ class Maps:
     def add(self, piece: MapPiece) -> None:
         blocks = (piece.rows // (BLOCK // SITE), piece.columns // (BLOCK // SITE))
         self._piece_of_block[blocks] = len(self._pieces)
-        # Kept among a worker thread's short-lived arrays, it would pin their memory too.
-        self._pieces.append(deepcopy(piece))
+        self._pieces.append(piece)
 
     def covers(self, box: Box) -> bool:
         """Whether anything in or near the box is not zero."""

@@ -20,6 +20,7 @@ from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
 from eosin_tf.images.view import View
 from eosin_tf.predictive.runner import Runner
+from eosin_tf.threads import release_thread_memory
 
 _LARGE_MM2 = 20  # Beside so much tissue, building a network's buffers anew costs nothing.
 
@@ -31,6 +32,11 @@ class Networks:
     segmenter: Runner
     second_look: Runner | None = None
     tissue: Runner | None = None
+
+    def free_memory(self) -> None:
+        for runner in filter(None, (self.segmenter, self.second_look, self.tissue)):
+            runner.free_memory()
+        release_thread_memory()
 
 
 @dataclass(frozen=True)
@@ -82,10 +88,10 @@ def scan(view: View, tissue: Tissue, networks: Networks, sampling: Sampling) -> 
         appearance[core.scaled(1 / BLOCK).slices] = features
     is_large = tissue.area_mm2 > _LARGE_MM2
     if is_large:
-        networks.segmenter.free_memory()
+        networks.free_memory()
     kinds = classify_tissue(view, tissue, networks.tissue, sampling) if networks.tissue else None
-    if is_large and networks.tissue:
-        networks.tissue.free_memory()
+    if is_large:
+        networks.free_memory()
     candidates = outline_candidates(Sightings.concatenate(found or [Sightings.none()]), view.bounds)
     if networks.second_look:
         candidates = with_solitude(candidates, tissue)

@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from eosin_tf.detection.colours import check_brightfield, classify_spots, glass_colour
+from eosin_tf.detection.colours import SpotClasses, check_brightfield, classify_spots, glass_colour
 from eosin_tf.errors import UserError
-from eosin_tf.images.grid import Box, block_sums, bounds_of, grid_indices
+from eosin_tf.images.grid import Box, block_sums, bounds_of, grid_indices, white
 from eosin_tf.images.view import View
 from eosin_tf.limits import MAX_SLIDE_MM2
+from eosin_tf.threads import in_parallel
 
 SPOT = 16  # The side of an overview pixel, in the scanned pixels: 8 µm.
 _SMALLEST_FRAGMENT_MM2 = 0.004
 _SMALLEST_FRAGMENT_SHARE = 0.02  # Of a tiny picture, where the limit above would drop everything.
 _SAMPLED_SPOTS = 100_000
 # In spots:
+_READ_AT_ONCE = 1024
 _RIM = 3  # Cells are kept this far around tissue.
 _SHADOW_REACH, _CLEAR_REACH = 25, 6  # A shadow counts this far, unless clear glass is this near.
 _WIDEST_PEN = 60  # Half of the widest stroke that tissue can be seen to continue under.
@@ -84,8 +86,7 @@ def find_tissue(view: View) -> Tissue:
         raise UserError(
             f"{view.source.path}: covers over {MAX_SLIDE_MM2:,} mm². Check its pixel size."
         )
-    coarse = view.coarser(SPOT)
-    overview = coarse.read(coarse.bounds)
+    overview = _read_overview(view)
     spots = overview.reshape(-1, 3)
     spot_mm2 = view.area_mm2 / len(spots)
     sample = spots[:: max(len(spots) // _SAMPLED_SPOTS, 1)]
@@ -93,23 +94,42 @@ def find_tissue(view: View) -> Tissue:
     classes = classify_spots(overview, glass_colour(sample))
 
     ink = _grow(_open(classes.ink, 2), 2)
-    stained = classes.stained & ~ink
     smallest = min(_SMALLEST_FRAGMENT_MM2 / spot_mm2, _SMALLEST_FRAGMENT_SHARE * len(spots))
-    # Opening drops the coloured fringes of bubbles and coverslip edges.
-    bodies = _without_specks(_open(_close(stained, 1), 1), smallest)
-    searched = _grow(bodies, _RIM)
-    mask = stained & searched
-
-    shade = _open(classes.darkened, 4)
-    inked = ink | shade
-    if inked.any():
-        inked &= _close(mask, _WIDEST_PEN)
+    mask, searched = _stained_pieces(classes.stained & ~ink, smallest)
+    inked, shadowed = _obscured(mask, ink, classes)
     searched |= inked & ink  # Densely packed eosinophils can look like red pen.
-    shadowed = mask & _grow(shade, _SHADOW_REACH) & ~_grow(classes.clear, _CLEAR_REACH)
     count, labels, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
     fragments = labels.astype(np.min_scalar_type(count))
     boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in statistics.tolist()]
     return Tissue(overview, mask, searched, fragments, boxes, shadowed, inked, spot_mm2)
+
+
+def _read_overview(view: View) -> np.ndarray:
+    coarse = view.coarser(SPOT)
+    overview, boxes = white(coarse.bounds), list(coarse.bounds.pieces(_READ_AT_ONCE))
+    for box, pixels in zip(boxes, in_parallel(coarse.read, boxes), strict=True):
+        overview[box.slices] = pixels
+    return overview
+
+
+def _stained_pieces(stained: np.ndarray, largest_speck: float) -> tuple[np.ndarray, np.ndarray]:
+    """The tissue, and the same with its gaps and a rim."""
+    # Opening drops the coloured fringes of bubbles and coverslip edges.
+    searched = _grow(_without_specks(_open(_close(stained, 1), 1), largest_speck), _RIM)
+    return stained & searched, searched
+
+
+def _obscured(
+    mask: np.ndarray, ink: np.ndarray, classes: SpotClasses
+) -> tuple[np.ndarray, np.ndarray]:
+    """A `Tissue`'s `inked` and `shadowed`."""
+    shade = _open(classes.darkened, 4)
+    inked = ink | shade
+    if inked.any():
+        inked &= _close(mask, _WIDEST_PEN)
+    shadowed = mask & _grow(shade, _SHADOW_REACH)
+    shadowed &= ~_grow(classes.clear, _CLEAR_REACH)
+    return inked, shadowed
 
 
 def _morph(mask: np.ndarray, operation: int, radius: int) -> np.ndarray:
@@ -132,5 +152,6 @@ def _close(mask: np.ndarray, radius: int) -> np.ndarray:
 def _without_specks(mask: np.ndarray, largest_speck: float) -> np.ndarray:
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     is_kept = statistics[:, cv2.CC_STAT_AREA] > largest_speck
-    is_kept[0] = False
-    return np.asarray(is_kept[np.asarray(labels)])
+    kept = mask.copy()
+    kept[mask] = is_kept[np.asarray(labels)[mask]]
+    return kept
