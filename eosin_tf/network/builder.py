@@ -7,7 +7,13 @@ import tensorflow as tf
 from keras import layers
 
 from eosin_tf.network.architecture import CROP, SITE, Architecture
-from eosin_tf.network.layers import BatchNormalization, MonteCarloDropout, PadToStride, ToPixels
+from eosin_tf.network.layers import (
+    BatchNormalization,
+    Conv2D,
+    MonteCarloDropout,
+    PadToStride,
+    ToPixels,
+)
 from eosin_tf.network.topology import Conv, Operations, run_stages
 
 _RARE_LOGIT = -4.5  # Cells are rare among pixels: starting at even odds wastes the first steps.
@@ -39,7 +45,7 @@ def build_network(architecture: Architecture, size: int | None = None) -> keras.
             dropouts[unit.name] = MonteCarloDropout(
                 architecture.dropout, name=f"{unit.name}_dropout"
             )
-            convolutions[unit.name] = layers.Conv2D(
+            convolutions[unit.name] = Conv2D(
                 unit.width,
                 unit.kernel,
                 unit.stride,
@@ -64,8 +70,11 @@ def build_network(architecture: Architecture, size: int | None = None) -> keras.
     (logits,) = run_stages(architecture, architecture.sampled_stages, sampled, features)
     if not is_unet:
         return keras.Model(image, {"classes": logits}, name=f"dropout_{architecture.block}")
-    side = SITE if architecture.has_centres else 1
-    outputs = {"foreground": ToPixels(side, name="foreground")([logits[..., : side**2], image])}
     if architecture.has_centres:
-        outputs["centre"] = logits[..., -1]
+        # A split's gradient is far quicker than those of two slices.
+        by_site, centre = keras.ops.split(logits, [SITE**2], axis=-1)
+        foreground = ToPixels(SITE, name="foreground")([by_site, image])
+        outputs = {"foreground": foreground, "centre": keras.ops.squeeze(centre, -1)}
+    else:
+        outputs = {"foreground": ToPixels(1, name="foreground")([logits, image])}
     return keras.Model(image, outputs, name="dropout_unet")

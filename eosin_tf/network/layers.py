@@ -19,7 +19,9 @@ class MonteCarloDropout(keras.layers.SpatialDropout2D):
     """
 
     def call(self, inputs: tf.Tensor, training: bool = True) -> tf.Tensor:
-        return super().call(inputs, training=True)
+        # Keras selects element by element, which takes far longer than a product.
+        factors = super().call(tf.ones_like(inputs[:, :1, :1]), training=True)
+        return inputs * factors
 
 
 @register
@@ -38,6 +40,20 @@ class BatchNormalization(keras.layers.BatchNormalization):
         for moving, current in ((self.moving_mean, mean), (self.moving_variance, variance)):
             moving.assign(self.momentum * moving + (1 - self.momentum) * current)
         return outputs
+
+
+@register
+class Conv2D(keras.layers.Conv2D):
+    """Keras's layer, with a 1 × 1 kernel as a product of matrices, whose gradient is far quicker.
+
+    Its name must stay too.
+    """
+
+    def convolution_op(self, inputs: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
+        if self.kernel_size != (1, 1) or self.strides != (1, 1):
+            return super().convolution_op(inputs, kernel)
+        products = tf.reshape(inputs, [-1, inputs.shape[-1]]) @ tf.reshape(kernel, kernel.shape[2:])
+        return tf.reshape(products, [*tf.unstack(tf.shape(inputs))[:3], self.filters])
 
 
 @register
@@ -97,7 +113,7 @@ class ToPixels(keras.layers.Layer):
         values, image = inputs
         if self.block > 1:
             values = tf.nn.depth_to_space(values, self.block)
-        return values[:, : tf.shape(image)[1], : tf.shape(image)[2], 0]
+        return tf.slice(tf.squeeze(values, -1), [0, 0, 0], tf.shape(image)[:3])
 
     def compute_output_shape(self, shapes: list[Shape]) -> Shape:
         return tuple(shapes[1][:3])

@@ -38,8 +38,8 @@ def disagreement_loss(logits: Tensors, batch: Tensors) -> tf.Tensor:
     Such a picture stands twice in a row in the batch, and so meets two dropout masks.
     """
     foreground = logits["foreground"]
-    gap = tf.abs(foreground[1:] - foreground[:-1])
-    weight = batch["repeats_foreign"][1:] * batch["foreground_known"][1:]
+    gap = tf.abs(foreground - tf.roll(foreground, 1, axis=0))
+    weight = batch["repeats_foreign"] * batch["foreground_known"]
     shortfall = tf.reduce_sum(weight * tf.nn.relu(_FOREIGN_GAP - gap))
     return _FOREIGN_GAP_WEIGHT * shortfall / (tf.reduce_sum(weight) + 1)
 
