@@ -65,8 +65,12 @@ class Graphs:
 
     def sample_sites(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:
         """All draws of a UNet's head for a few sites."""
-        logits = self.folded.logits([features[None, None]], kept[:, None, None])[:, 0]
-        return dict(mix_at_once(logits[..., :-1], tf.sigmoid(logits[..., -1]))._asdict())
+        logits = self.folded.logits([features[None, None]], kept[:, None, None])
+        # LiteRT is slow to cut along a last axis.
+        by_output = tf.transpose(tf.squeeze(logits, 1), [0, 2, 1])
+        foreground, centre = tf.split(by_output, [SITE**2, 1], axis=1)
+        mixture = mix_at_once(foreground, tf.sigmoid(tf.squeeze(centre, 1)))._asdict()
+        return mixture | {name: tf.transpose(mixture[name]) for name in MAP_NAMES}
 
     def sample_everywhere(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
         """Whole draws: maps for each output position, and scores for each site."""
