@@ -13,6 +13,7 @@ from eosin_tf.images import pictures, slides
 from eosin_tf.images.files import find_images
 from eosin_tf.images.grid import Box
 from eosin_tf.images.pixel_size import resolve_mpp
+from eosin_tf.images.segments import Segments
 from eosin_tf.images.source import Source
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
@@ -267,7 +268,26 @@ def test_folder_search_passes_over_parts_and_previews(tmp_path):
 def test_an_svs_without_a_thumbnail_keeps_its_second_level(tmp_path):
     path = write_svs(tmp_path / "a.svs", synthetic_tissue(512, 9)[0], label=RGB[:64, :64])
     with open_source(path) as source:
-        assert [level.downsample for level in source.levels] == [1, 4]
+        assert [level.downsample for level in source.levels] == [1, 2, 4]
+
+
+def test_a_slide_without_a_half_level_is_averaged_to_its_last_pixel(tmp_path):
+    pixels = synthetic_tissue(700, 9)[0][:651, :699]
+    with open_source(write_svs(tmp_path / "a.svs", pixels, 0.25)) as source:
+        view = View(source, 0.25, 0.5)
+        halved = view.read(view.bounds)
+    np.testing.assert_allclose(halved, Image.fromarray(pixels).reduce(2), atol=1)
+
+
+@pytest.mark.parametrize("tile", [(240, 240), (256, 256), (128, 256), (1024, 1024)])
+def test_a_pass_over_a_slide_decodes_each_tile_once(tmp_path, monkeypatch, tile):
+    pixels = np.tile(RGB, (8, 6, 1))
+    tifffile.imwrite(tmp_path / "a.tif", pixels, tile=tile, compression="zlib")
+    decoded, decode = [], Segments._decode
+    with open_source(tmp_path / "a.tif") as source:
+        monkeypatch.setattr(Segments, "_decode", lambda *a: decoded.append(a[1]) or decode(*a))
+        np.testing.assert_array_equal(View(source, 0.5, 0.5).read(source.bounds), pixels)
+    assert len(decoded) == len(set(decoded)) > 1
 
 
 def test_an_odd_bounds_offset_does_not_blur(tmp_path):

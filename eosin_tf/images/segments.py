@@ -4,6 +4,8 @@ JPEG is decoded strictly, so a damaged tile is an error and not a grey square. I
 a half or a quarter of its size for far less work, which gives a 40× scan the levels that it lacks.
 """
 
+import math
+
 import numpy as np
 import simplejpeg
 import tifffile
@@ -11,6 +13,7 @@ import tifffile
 from eosin_tf.images.damage import check_not_zeroed
 from eosin_tf.images.grid import Box
 
+_USUAL_CHUNK, _LARGEST_CHUNK = 256, 1024
 _JPEG_START, _JFIF = b"\xff\xd8", b"\xff\xe0"
 # Tiles can hold RGB without saying so. This Adobe segment says it, unless a JFIF one overrules it.
 _NO_COLOUR_TRANSFORM = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
@@ -42,7 +45,10 @@ class Segments:
     @property
     def chunk(self) -> int:
         """The side of small squares that hold whole tiles, if the tiles are of a usual size."""
-        return 256 if 256 % self._width == 256 % self._height == 0 else 512
+        side = math.lcm(self._width, self._height)
+        if not self._key.is_tiled or side > _LARGEST_CHUNK:
+            return _LARGEST_CHUNK // 2
+        return side * max(_USUAL_CHUNK // side, 1)
 
     @property
     def can_shrink(self) -> bool:

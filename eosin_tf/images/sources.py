@@ -8,6 +8,7 @@ import openslide
 
 from eosin_tf.errors import UserError, reading
 from eosin_tf.images.files import is_part_of_vms
+from eosin_tf.images.halving import with_half_level
 from eosin_tf.images.pictures import read_picture
 from eosin_tf.images.slides import open_slide
 from eosin_tf.images.source import Source
@@ -36,7 +37,7 @@ def open_source(path: Path) -> Iterator[Source]:
             source = _open(path, open_files)
         if source.bounds.right * source.bounds.bottom > MAX_SLIDE_PIXELS:
             raise UserError(f"{path}: is past the limit of {MAX_SLIDE_PIXELS:,} pixels. Crop it.")
-        yield source
+        yield with_half_level(source)
 
 
 def _open(path: Path, open_files: ExitStack) -> Source:
