@@ -50,6 +50,14 @@ def test_the_quick_search_misses_only_cells_on_the_very_edge(seed, size):
     assert (totals <= brute_force(points, weights, 1.0)).all()
 
 
+def test_a_search_among_some_points_ignores_the_others():
+    random = np.random.default_rng(0)
+    points, weights = random.uniform(-3, 3, (80, 2)), random.integers(0, 3, (80, 25))
+    some = np.arange(1, 80, 3)
+    peaks = find_peaks(points, weights, 1.0, exact=True, also_at=points[:9], among=some)
+    np.testing.assert_array_equal(peaks.totals, brute_force(points[some], weights[some], 1.0))
+
+
 @given(st.integers(0, 10**6))
 def test_highest_fields_are_separate_and_in_order(seed):
     points = np.random.default_rng(seed).uniform(0, 9, (60, 2))

@@ -16,6 +16,7 @@ from scipy.spatial.distance import cdist
 
 import eosin_tf
 from eosin_tf import UserError
+from eosin_tf.detection import tiles
 from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import classify_tissue
@@ -106,6 +107,14 @@ def test_tiles_answer_once_for_every_wanted_point(side, points):
     )
     by_tile = np.array(list(held))
     assert by_tile.any(1).all() and (by_tile.sum(0) == 1).all()
+
+
+def test_tiles_at_the_edge_of_tissue_shrink_and_wait_for_their_shape(monkeypatch):
+    monkeypatch.setattr(tiles, "_MOST_WAITING_PIXELS", 5 * 256 * 768)
+    view = View(Source.from_array(np.broadcast_to(np.uint8(200), (7680, 2000, 3))), 0.5, 0.5)
+    strip = Box(300, 0, 1200, 7680)
+    cores = over_tiles(view, lambda tile: tile.core, 768, 32, lambda box: strip.clipped(box).area)
+    assert [core.size for core in cores] == 2 * (5 * [(768, 768)] + 5 * [(256, 768)])
 
 
 def test_touching_cells_are_split_without_a_centre_output():

@@ -18,9 +18,10 @@ _STRAY_LIGHT = 4.0  # Of 255: keeps the logarithm of black finite.
 # Floors on the variances, so that the noise of empty glass is not blown up.
 _SHADE_FLOOR, _COLOUR_FLOOR, _COLOUR_FLOOR_PER_SHADE = 2e-5, 1e-6, 0.002
 _LIMIT = 4.5  # Standard deviations, approached smoothly: rare extremes would coarsen int8's steps.
-# On the way there are two more channels: each colour plus the shade. Their variances give the
-# covariances, and they carry the shade to the colours, so no other product of channels is needed.
+# On the way there are two more channels: each colour plus a share of the shade. Their variances give
+# the covariances, and they carry the shade to the colours, so channels need no other product.
 _WORKING = CHANNELS + 2
+_SHARE = 1 / 8  # About the size of colour beside shade, at which rounding costs least.
 _SHADE, _DETAILS, _COLOURS, _SUMS = slice(0, 1), slice(1, 4), slice(4, 6), slice(6, 8)
 _LUMAS, _RESULTS, _ALL = slice(0, 4), slice(0, CHANNELS), slice(None)
 _PAIR = 2  # Sites side by side in the last axis: together they fill a processor's widest vector.
@@ -40,7 +41,7 @@ def _density_matrix() -> np.ndarray:
     matrix = np.zeros((7, _WORKING))
     matrix[:4, _LUMAS] = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]) * [0.25, 0.5, 0.5, 0.5]
     matrix[4:, _COLOURS] = np.array([[-1, -1], [1, -1], [0, 2]]) / np.sqrt([2, 6])
-    matrix[:, _SUMS] = matrix[:, _COLOURS] + matrix[:, _SHADE]
+    matrix[:, _SUMS] = matrix[:, _COLOURS] + _SHARE * matrix[:, _SHADE]
     return -matrix
 
 
@@ -71,8 +72,8 @@ def _for_pairs(kernel: np.ndarray) -> np.ndarray:
 
 def _fit(mean: tf.Tensor, variance: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The slope on shade, the offset and the gain that normalise each channel of a block."""
-    own_variances = _copying(_COLOURS, _COLOURS) + _sharing(_SHADE, _COLOURS)
-    covariance = _mix(variance, (_copying(_SUMS, _COLOURS) - own_variances) / 2)
+    own_variances = _copying(_COLOURS, _COLOURS) + _SHARE**2 * _sharing(_SHADE, _COLOURS)
+    covariance = _mix(variance, (_copying(_SUMS, _COLOURS) - own_variances) / (2 * _SHARE))
     slope = covariance / (_mix(variance, _sharing(_SHADE, _ALL)) + _SHADE_FLOOR)
     offset = mean - slope * _mix(mean, _sharing(_SHADE, _ALL))
     unexplained = tf.nn.relu(variance - slope * covariance)
@@ -124,9 +125,8 @@ class NormalisedDensity(keras.layers.Layer):
         variance = tf.nn.relu(self._average(density * density, batch) - mean * mean)
         slope, offset, gain = map(self._smooth, _fit(mean, variance))
         gain = gain / _LIMIT
-        # Colour less slope times shade is (1 + slope) times colour, less slope times their sum.
-        correction = _copying(_COLOURS, _COLOURS) - _copying(_COLOURS, _SUMS)
-        factor = gain + _mix(slope * gain, correction)
+        less_shade = (_copying(_COLOURS, _COLOURS) - _copying(_COLOURS, _SUMS)) / _SHARE
+        factor = gain + _mix(slope * gain, less_shade)
         shift = offset * gain
         terms = density * self._along_strips(factor, pairs) - self._along_strips(shift, pairs)
         adding = (_copying(_RESULTS, _RESULTS) + _copying(_SUMS, _COLOURS))[:, _RESULTS]
