@@ -70,6 +70,13 @@ def _for_pairs(kernel: np.ndarray) -> np.ndarray:
     return np.kron(np.eye(_PAIR), kernel).astype(np.float32)
 
 
+def _density(pixels: tf.Tensor) -> tf.Tensor:
+    """From rows of pixels to rows of sites, both in pairs of sites."""
+    rgb = tf.cast(pixels, tf.float32)
+    light = tf.nn.conv2d(rgb, _for_pairs(_light_kernel()), (SITE, 1), "VALID") + _STRAY_LIGHT
+    return _mix(tf.math.log(light / 256), _for_pairs(_density_matrix()))
+
+
 def _fit(mean: tf.Tensor, variance: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The slope on shade, the offset and the gain that normalise each channel of a block."""
     own_variances = _copying(_COLOURS, _COLOURS) + _SHARE**2 * _sharing(_SHADE, _COLOURS)
@@ -116,22 +123,32 @@ class NormalisedDensity(keras.layers.Layer):
         # LiteRT plans its memory ahead only if no size is found by division.
         paired = tf.reshape(image, [batch, height, -1, _PAIR * SITE * 3])
         pairs = tf.shape(paired)[2]
-        strips = tf.reshape(paired, [-1, self._strip * SITE, pairs, paired.shape[-1]])
-        strips = tf.cast(strips, tf.float32)
-        light = tf.nn.conv2d(strips, _for_pairs(_light_kernel()), (SITE, 1), "VALID") + _STRAY_LIGHT
-        density = _mix(tf.math.log(light / 256), _for_pairs(_density_matrix()))
+        density = _density(tf.reshape(paired, [-1, self._strip * SITE, pairs, paired.shape[-1]]))
 
         mean = self._average(density, batch)
         variance = tf.nn.relu(self._average(density * density, batch) - mean * mean)
         slope, offset, gain = map(self._smooth, _fit(mean, variance))
-        gain = gain / _LIMIT
+        limited = _LIMIT * tf.tanh(self._normalise(density, pairs, slope, offset, gain / _LIMIT))
+        return tf.reshape(limited, [batch, -1, pairs * _PAIR, CHANNELS])
+
+    def _normalise(
+        self,
+        density: tf.Tensor,
+        pairs: tf.Tensor,
+        slope: tf.Tensor,
+        offset: tf.Tensor,
+        gain: tf.Tensor,
+    ) -> tf.Tensor:
+        """(density - slope × shade - offset) × gain, with shade as a sum less its colour."""
+
+        def along_strips(x: tf.Tensor) -> tf.Tensor:
+            return tf.reshape(_repeat(x, self._strip), [-1, 1, pairs, _PAIR * _WORKING])
+
         less_shade = (_copying(_COLOURS, _COLOURS) - _copying(_COLOURS, _SUMS)) / _SHARE
         factor = gain + _mix(slope * gain, less_shade)
-        shift = offset * gain
-        terms = density * self._along_strips(factor, pairs) - self._along_strips(shift, pairs)
-        adding = (_copying(_RESULTS, _RESULTS) + _copying(_SUMS, _COLOURS))[:, _RESULTS]
-        normalised = _LIMIT * tf.tanh(_mix(terms, _for_pairs(adding)))
-        return tf.reshape(normalised, [batch, -1, pairs * _PAIR, CHANNELS])
+        terms = density * along_strips(factor) - along_strips(offset * gain)
+        adding = _copying(_RESULTS, _RESULTS) + _copying(_SUMS, _COLOURS)
+        return _mix(terms, _for_pairs(adding[:, _RESULTS]))
 
     def _average(self, x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
         """`[batch, rows, columns, channel]`: the mean over each block and those around it."""
@@ -148,9 +165,6 @@ class NormalisedDensity(keras.layers.Layer):
             return blocks
         quarters = tf.nn.depth_to_space(_repeat(blocks, 4), 2)
         return tf.nn.avg_pool2d(quarters, 3, 1, "SAME")
-
-    def _along_strips(self, x: tf.Tensor, pairs: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(_repeat(x, self._strip), [-1, 1, pairs, _PAIR * _WORKING])
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and side // SITE for side in shape[1:3])
