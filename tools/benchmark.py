@@ -26,12 +26,15 @@ from eosin_tf.network.presets import PRESETS
 from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import Json
 from tools.benchmark_inputs import (
+    JPEG,
+    JPEG_2000,
     dense_cells,
     mosaic_slide,
     plain_pass,
     plain_step,
     repeated_results,
     repeated_slide,
+    rescanned_slide,
     small_pictures,
     small_slides,
     write_slide,
@@ -102,7 +105,11 @@ def training(data: Path, work: Path) -> Rows:
         step = partial(Learner(design, task).step, task.batch(0), 101, 1e-3)
         crops = median_seconds(partial(task.batch, 1)) / megapixels
         note = f"{crops:.2f} s of one core for its crops"
-        yield f"`{preset}`: UNet steps, per million pixels", median_seconds(step) / megapixels, note
+        yield (
+            f"`{preset}`: UNet steps, per million pixels",
+            median_seconds(step, 60) / megapixels,
+            note,
+        )
     plain = median_seconds(plain_step(design.recipe.batch, design.recipe.crop))
     yield "The paper's UNet from stock Keras layers, likewise", plain / megapixels, ""
 
@@ -146,11 +153,15 @@ def slides(data: Path, work: Path) -> Rows:
     yield "EoE slide with `--maps`", *_predict_slide(eoe, work, 3, "--maps")[:2]
     yield "EoE slide through `analyse`, warm", median_seconds(partial(eosin_tf.analyse, eoe), 3), ""
     glass = np.full((16_384, 16_384, 3), 243, np.uint8)
+    rescanned = partial(rescanned_slide, duodenum)
     for name, slide, runs in (
         ("Junction slide", junction, 3),
         ("Duodenum slide", duodenum, 3),
+        ("The same at 0.46 µm", rescanned(work / "20x.svs", 0.46, JPEG), 3),
+        ("The same at 0.23 µm", rescanned(work / "40x.svs", 0.23, JPEG), 3),
+        ("The same at 0.25 µm in JPEG 2000", rescanned(work / "jp2.svs", 0.25, JPEG_2000), 3),
         ("67 mm² of bare glass", write_slide(work / "glass.svs", glass), 3),
-        ("16 copies of the EoE slide in one", repeated_slide(eoe, work / "eoe.svs", 16), 1),
+        ("16 copies of the EoE slide in one", repeated_slide(eoe, work / "eoe.svs", 16), 3),
         ("16 of the junction slide", mosaic_slide(junction, work / "junction.svs", 4), 1),
         ("16 of the duodenum slide", mosaic_slide(duodenum, work / "duodenum.svs", 4), 1),
     ):

@@ -15,6 +15,8 @@ from PIL import Image
 
 from eosin_tf.counting.replicates import REPLICATES
 
+JPEG, JPEG_2000 = tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.APERIO_JP2000_RGB
+_JPEG_2000_DECIBELS = 38  # It would be lossless otherwise, which no scanner writes.
 _WIDTHS = (8, 16, 32, 64, 128)
 _CHANCE = 0.6  # That one of the dense points is a cell.
 
@@ -106,14 +108,25 @@ def mosaic_slide(slide: Path, out: Path, copies_a_side: int) -> Path:
     return write_slide(out, np.tile(pixels, (copies_a_side, copies_a_side, 1)))
 
 
-def write_slide(path: Path, pixels: np.ndarray) -> Path:
+def rescanned_slide(slide: Path, out: Path, mpp: float, compression: int) -> Path:
+    """A slide at 0.5 µm as another scanner might save it, with tiles of 240 pixels."""
+    pixels = cv2.resize(tifffile.imread(slide, key=0), None, fx=0.5 / mpp, fy=0.5 / mpp)
+    return write_slide(out, pixels, mpp, 240, compression)
+
+
+def write_slide(
+    path: Path, pixels: np.ndarray, mpp: float = 0.5, tile: int = 256, compression: int = JPEG
+) -> Path:
     with tifffile.TiffWriter(path) as file:
         for level in (pixels, _quartered(pixels), _quartered(_quartered(pixels))):
             file.write(
                 level,
-                tile=(256, 256),
-                compression="jpeg",
-                description="Aperio Image Library\n|MPP = 0.5",
+                tile=(tile, tile),
+                compression=compression,
+                compressionargs={"level": _JPEG_2000_DECIBELS}
+                if compression == JPEG_2000
+                else None,
+                description=f"Aperio Image Library\n|MPP = {mpp}",
                 metadata=None,
             )
     return path

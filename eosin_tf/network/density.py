@@ -18,8 +18,8 @@ _STRAY_LIGHT = 4.0  # Of 255: keeps the logarithm of black finite.
 # Floors on the variances, so that the noise of empty glass is not blown up.
 _SHADE_FLOOR, _COLOUR_FLOOR, _COLOUR_FLOOR_PER_SHADE = 2e-5, 1e-6, 0.002
 _LIMIT = 4.5  # Standard deviations, approached smoothly: rare extremes would coarsen int8's steps.
-# On the way there are two more channels: each colour plus a share of the shade. Their variances give
-# the covariances, and they carry the shade to the colours, so channels need no other product.
+# On the way there are two more channels: each colour plus a share of the shade. Their variances
+# give the covariances, and they carry the shade to the colours, so channels need no other product.
 _WORKING = CHANNELS + 2
 _SHARE = 1 / 8  # About the size of colour beside shade, at which rounding costs least.
 _SHADE, _DETAILS, _COLOURS, _SUMS = slice(0, 1), slice(1, 4), slice(4, 6), slice(6, 8)
