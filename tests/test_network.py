@@ -120,6 +120,24 @@ def test_no_pixel_reaches_further_than_stated(name):
     assert 4 < farthest <= architecture.reach + architecture.light_reach
 
 
+@pytest.mark.parametrize(
+    "architecture",
+    [
+        SMALL["default"],
+        replace(SMALL["default"], normalised=False),
+        PRESETS["default"].tissue.architecture,
+    ],
+)
+@pytest.mark.parametrize("height", [16, 80])
+def test_bands_change_nothing(architecture, height):
+    network, image = random_network(architecture), synthetic_tissue(96, 2)[0][None, :height]
+    plain, banded = (Graphs(architecture, network, converted) for converted in (False, True))
+    prepared = plain.prepare(image)
+    expected = plain.trunk(**prepared)["features"].numpy()
+    assert expected.std() > 0.01
+    np.testing.assert_allclose(banded.trunk(**prepared)["features"], expected, atol=1e-4)
+
+
 def test_density_keeps_only_the_colour_that_shade_does_not_explain():
     crops = np.float32([synthetic_tissue(40, 1, seed)[0] for seed in range(3)])
     normalised = 4.5 * np.arctanh(NormalisedDensity(40)(crops).numpy() / 4.5)

@@ -1,6 +1,7 @@
 import json
 import os
 import uuid
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -16,15 +17,15 @@ from scipy.spatial.distance import cdist
 
 import eosin_tf
 from eosin_tf import UserError
-from eosin_tf.detection import tiles
 from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import classify_tissue
+from eosin_tf.detection.layout import lay_out_cores
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
-from eosin_tf.detection.segmenter import Segmentation
+from eosin_tf.detection.segmenter import Segmentation, segment
 from eosin_tf.detection.sightings import find_sightings
-from eosin_tf.detection.tiles import over_tiles
+from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue import find_tissue
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
@@ -109,12 +110,27 @@ def test_tiles_answer_once_for_every_wanted_point(side, points):
     assert by_tile.any(1).all() and (by_tile.sum(0) == 1).all()
 
 
-def test_tiles_at_the_edge_of_tissue_shrink_and_wait_for_their_shape(monkeypatch):
-    monkeypatch.setattr(tiles, "_MOST_WAITING_PIXELS", 5 * 256 * 768)
-    view = View(Source.from_array(np.broadcast_to(np.uint8(200), (7680, 2000, 3))), 0.5, 0.5)
-    strip = Box(300, 0, 1200, 7680)
-    cores = over_tiles(view, lambda tile: tile.core, 768, 32, lambda box: strip.clipped(box).area)
-    assert [core.size for core in cores] == 2 * (5 * [(768, 768)] + 5 * [(256, 768)])
+def test_tiles_leave_out_the_glass_between_pieces_of_tissue():
+    arms = [Box(0, 0, 250, 1000), Box(0, 800, 1000, 1000)]
+    cores = lay_out_cores(
+        Box(0, 0, 2000, 2000), 1024, lambda box: any(arm.clipped(box).area for arm in arms)
+    )
+    assert sorted(core.size for core in cores) == [(256, 1024), (768, 256)]
+
+
+@settings(max_examples=8)
+@given(st.tuples(*[st.integers(0, 31)] * 4))
+def test_leaving_out_glass_changes_nothing_on_tissue(model, corners):
+    image = synthetic_tissue(512, 100)[0]
+    view = View(Source.from_array(image), 0.5, 0.5)
+    (left, right), (top, bottom) = sorted(corners[:2]), sorted(corners[2:])
+    tissue, searched = find_tissue(view), np.zeros((32, 32), bool)
+    searched[top : bottom + 1, left : right + 1] = True
+    runner, tile = model.networks().segmenter, Tile(view.bounds, view.bounds, image)
+    whole = segment(runner, tile, Sampling())
+    part = segment(runner, tile, Sampling(), replace(tissue, searched=searched))
+    expected = whole.probability_map() * searched.repeat(16, 0).repeat(16, 1)
+    np.testing.assert_allclose(part.probability_map(), expected, atol=0.003)
 
 
 def test_touching_cells_are_split_without_a_centre_output():

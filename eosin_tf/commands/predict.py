@@ -18,7 +18,7 @@ def predict(
     samples: int = 20,
     seed: int = 0,
     maps: bool = False,
-    tile: int = 768,
+    tile: int = 1024,
     runtime: str = "litert",
     scheduler: str | None = None,
 ) -> list[Json]:

@@ -8,18 +8,19 @@ from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue import SPOT, Tissue
+from eosin_tf.detection.trunk import run_trunk_in, window_around
 from eosin_tf.images.grid import Box, grid_indices
 from eosin_tf.images.view import View
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.presets import TISSUE_SHRINK
 from eosin_tf.predictive.logistic import expit
-from eosin_tf.predictive.runner import Runner, draw_masks, pad_to_stride, run_trunk
+from eosin_tf.predictive.runner import Runner, draw_masks
 from eosin_tf.rows import Rows
 
 PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
 _STEP = PLACE // TISSUE_SHRINK
 _HALO = 48  # Less than the network's reach, to save time. It moves 0.3% of the epithelium.
-_TILE = 4 * BLOCK  # Therefore fixed, so that the user's tile size changes nothing.
+_TILE = 8 * BLOCK  # Therefore fixed, so that the user's tile size changes nothing.
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,15 @@ def classify_tissue(
     view = scanned.coarser(TISSUE_SHRINK)
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
     has_tissue = tissue.searched_grid(PLACE)
-    outputs = runner.architecture.outputs
+    outputs, stride = runner.architecture.outputs, runner.architecture.stride
 
     def classify(tile: Tile) -> _Places:
-        features = run_trunk(runner, pad_to_stride(tile.pixels, runner.architecture))["features"]
         core = tile.core.scaled(1 / _STEP)
+        window = window_around(has_tissue[core.slices], tile.core, _STEP, _HALO, stride)
+        trunk, seen = run_trunk_in(runner, tile, window)
         rows, columns = np.nonzero(has_tissue[core.slices])
         rows, columns = rows + core.top, columns + core.left
-        chosen = features[0, rows - tile.box.top // _STEP, columns - tile.box.left // _STEP]
+        chosen = trunk["features"][0, rows - seen.top // _STEP, columns - seen.left // _STEP]
         logits = np.empty((len(outputs), len(rows), len(masks)), np.float32)
         for draw, kept in enumerate(masks if len(rows) else []):
             drawn = runner.run("draw", features=chosen[None, None], kept=kept)

@@ -1,20 +1,19 @@
 """Where the cores of tiles go, so that they cover what is wanted and little else."""
 
-import math
 from collections.abc import Callable, Iterator
 
 from eosin_tf.images.grid import Box
 
 BLOCK = 128  # Cores are made of whole squares of this many pixels.
 _LANE = 3072  # Cores are taken down lanes this wide, so that their neighbours' pixels are cached.
-_SIZES = 3  # Along each side of a core. More would save less than their new shapes cost.
+_MARGIN = 64  # A core costs about as much as its area with this margin.
 
 
 def lay_out_cores(bounds: Box, side: int, wanted: Callable[[Box], bool]) -> list[Box]:
     """Boxes of at most `side` that do not overlap, in the order in which to read them."""
-    side -= side % BLOCK
-    step = BLOCK * math.ceil(side / _SIZES / BLOCK)
-    cores = [_trimmed(square, step, wanted) for square in _squares(bounds, side, wanted)]
+    cores = []
+    for square in _squares(bounds, side - side % BLOCK, wanted):
+        cores += _cover(list(filter(wanted, square.pieces(BLOCK))))
     return sorted(cores, key=lambda core: core.left // _LANE)
 
 
@@ -33,21 +32,23 @@ def _squares(bounds: Box, side: int, wanted: Callable[[Box], bool]) -> Iterator[
                 left += side
 
 
-def _trimmed(square: Box, step: int, wanted: Callable[[Box], bool]) -> Box:
-    """The part of a square that holds all that is wanted in it, with sides of whole steps."""
-    left, right = _span(
-        square.left, square.right, step, lambda x: wanted(square._replace(left=x, right=x + BLOCK))
-    )
-    top, bottom = _span(
-        square.top, square.bottom, step, lambda y: wanted(square._replace(top=y, bottom=y + BLOCK))
-    )
-    return Box(left, top, right, bottom)
+def _cover(blocks: list[Box]) -> list[Box]:
+    """One box around the blocks, or several where that leaves out enough."""
+    whole = Box.enclosing(blocks)
+    if whole.area == sum(block.area for block in blocks):
+        return [whole]
+    parts = min([[blocks], *_cuts(blocks, whole)], key=_cost)
+    return [whole] if len(parts) == 1 else [core for part in parts for core in _cover(part)]
 
 
-def _span(start: int, stop: int, step: int, is_wanted: Callable[[int], bool]) -> tuple[int, int]:
-    """Along one side. `is_wanted` judges the line of blocks that starts at a position."""
-    lines = range(start, stop, BLOCK)
-    first, last = next(filter(is_wanted, lines)), next(filter(is_wanted, reversed(lines)))
-    length = step * math.ceil((last + BLOCK - first) / step)
-    first = max(min(first, lines[-1] + BLOCK - length), start)
-    return first, min(first + length, stop)
+def _cuts(blocks: list[Box], whole: Box) -> Iterator[list[list[Box]]]:
+    """Each way to part the blocks along a straight line."""
+    for axis in (0, 1):
+        for line in range(whole[axis] + BLOCK, whole[axis + 2], BLOCK):
+            before = [block for block in blocks if block[axis] < line]
+            after = [block for block in blocks if block[axis] >= line]
+            yield [before, after]
+
+
+def _cost(parts: list[list[Box]]) -> int:
+    return sum(Box.enclosing(part).grown(_MARGIN).area for part in parts)

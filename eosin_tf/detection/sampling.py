@@ -14,7 +14,7 @@ class Sampling:
 
     samples: int = DEFAULT_DRAWS
     seed: int = 0
-    tile: int = 768
+    tile: int = 1024
 
     def __post_init__(self) -> None:
         check_range("samples", self.samples, 1, MAX_DRAWS, whole=True)

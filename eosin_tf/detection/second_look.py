@@ -9,7 +9,7 @@ from eosin_tf.detection.sightings import Sightings
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import CROP
 from eosin_tf.predictive.logistic import expit
-from eosin_tf.predictive.runner import Runner, draw_masks, run_trunk
+from eosin_tf.predictive.runner import Runner, draw_masks
 
 _ORIENTATIONS = 4
 _HOPELESS_LOGIT = -4.0  # A candidate below this in its first orientation is looked at no further.
@@ -44,7 +44,8 @@ def look_again(
         draws = range(orientation, len(masks), _ORIENTATIONS)
         for start in range(0, len(hopeful), _BATCH):
             rows = hopeful[start : start + _BATCH]
-            features = run_trunk(runner, _orient(crops[rows], orientation))["features"]
+            prepared = runner.run("prepare", image=_orient(crops[rows], orientation))
+            features = runner.run("trunk", **prepared)["features"]
             for draw in draws:
                 drawn = runner.run("draw", features=features, kept=masks[draw])
                 logits[rows, draw] = drawn["logits"][:, 0, 0, 0]

@@ -8,6 +8,7 @@ import numpy as np
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile
 from eosin_tf.detection.tissue import Tissue
+from eosin_tf.detection.trunk import run_trunk_in, window_around
 from eosin_tf.images.grid import Box
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import SITE, Architecture
@@ -16,7 +17,6 @@ from eosin_tf.predictive.runner import MAP_NAMES, Runner, draw_masks, pad_to_str
 # How far the maps around a peak bear on it, in pixels, with and without a centre output.
 _CONTEXT, _WIDER_CONTEXT = 16, 32
 _CHUNK = 8192  # Sites times draws that the head takes at once: they stay in the processor's cache.
-_BAND = 224  # Rows of pixels that are prepared at once, for the same reason.
 _LEAST_ENTROPY = 0.0005  # Less rounds to nothing in the stored maps.
 
 
@@ -60,16 +60,12 @@ class Segmentation:
 
 def halo_for(architecture: Architecture) -> int:
     """The pixels that a core needs around it, for results that do not depend on the tiling."""
-    return _trunk_halo(architecture) + architecture.light_reach
+    strides = math.ceil((architecture.reach + _context(architecture)) / architecture.stride)
+    return strides * architecture.stride + architecture.light_reach
 
 
 def _context(architecture: Architecture) -> int:
     return _CONTEXT if architecture.has_centres else _WIDER_CONTEXT
-
-
-def _trunk_halo(architecture: Architecture) -> int:
-    strides = math.ceil((architecture.reach + _context(architecture)) / architecture.stride)
-    return strides * architecture.stride
 
 
 def segment(
@@ -88,42 +84,25 @@ def _sites_of(box: Box, whole: Box) -> tuple[slice, slice]:
     return box.within(whole).scaled(1 / SITE).slices
 
 
-def _run_trunk(runner: Runner, tile: Tile, box: Box) -> tuple[np.ndarray, np.ndarray]:
-    """`[rows, columns, channel]` of features for the sites of the box, and which are doubtful."""
-    image = pad_to_stride(tile.pixels, runner.architecture)
-    padded = Box(0, 0, image.shape[2], image.shape[1]).moved(*tile.box[:2])
-    # The outer part of the halo only serves to measure the light.
-    seen = tile.core.grown(_trunk_halo(runner.architecture)).clipped(padded)
-    trunk = runner.run("trunk", prepared=_prepare(runner, image, seen.within(padded)))
-    rows, columns = _sites_of(box, seen)
-    return trunk["features"][0, rows, columns], trunk["doubt"][0, rows, columns, 0] > 0
-
-
-def _prepare(runner: Runner, image: np.ndarray, box: Box) -> np.ndarray:
-    """The trunk's input for a box of the image, made in overlapping bands of one shape."""
+def _doubtful_sites(
+    runner: Runner, tile: Tile, box: Box, wanted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The wanted sites of the box that need draws, and `[site, channel]` of their features."""
     architecture = runner.architecture
-    if not architecture.normalised:
-        return runner.run("prepare", image=image[:, *box.slices])["prepared"]
-    _, height, width, _ = image.shape
-    rows, reach = box.bottom - box.top, architecture.light_reach
-    step = architecture.stride * math.ceil(rows / math.ceil(rows / _BAND) / architecture.stride)
-    band_height = min(step + 2 * reach, height)
-    parts = []
-    for top in range(box.top, box.bottom, step):
-        start = min(max(top - reach, 0), height - band_height)
-        band = Box(0, start, width, start + band_height)
-        part = box._replace(top=top, bottom=top + step).clipped(box)
-        prepared = runner.run("prepare", image=image[:, *band.slices])["prepared"]
-        parts.append(prepared[:, *_sites_of(part, band)])
-    return np.concatenate(parts, axis=1)
+    window = window_around(wanted, box, SITE, architecture.reach, architecture.stride)
+    trunk, seen = run_trunk_in(runner, tile, window)
+    shared = seen.clipped(box)
+    in_box, in_seen = _sites_of(shared, box), _sites_of(shared, seen)
+    is_doubtful = (trunk["doubt"][0, *in_seen, 0] > 0) & wanted[in_box]
+    rows, columns = np.divmod(np.flatnonzero(is_doubtful), is_doubtful.shape[1])
+    sites = (rows + in_box[0].start) * wanted.shape[1] + columns + in_box[1].start
+    return sites, trunk["features"][0, *in_seen][rows, columns]
 
 
 def _sample_doubtful(
     runner: Runner, tile: Tile, box: Box, wanted: np.ndarray, masks: np.ndarray
 ) -> Segmentation:
-    all_features, is_doubtful = _run_trunk(runner, tile, box)
-    sites = np.flatnonzero(is_doubtful & wanted)
-    features = all_features[np.divmod(sites, is_doubtful.shape[1])]
+    sites, features = _doubtful_sites(runner, tile, box, wanted)
     # Whole chunks keep the head's input at one shape.
     size = max(_CHUNK // len(masks), 1)
     features = np.pad(features, ((0, -len(sites) % size), (0, 0)))

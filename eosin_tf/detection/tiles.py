@@ -12,8 +12,6 @@ from eosin_tf.images.view import View
 from eosin_tf.progress import progress_bar
 from eosin_tf.threads import in_parallel
 
-_MOST_WAITING_PIXELS = 12_000_000  # In the cores of tiles that are read but not yet worked on.
-_FEW_TILES = 8  # So few all wait, which lets the threads share their work evenly.
 Outcome = TypeVar("Outcome")
 
 
@@ -44,46 +42,9 @@ def over_tiles(
     """
     cores = lay_out_cores(view.bounds, side, wanted)
 
-    def read(core: Box) -> Tile:
+    def visit(core: Box) -> Outcome:
         box = core.grown(halo).clipped(view.bounds)
-        return Tile(core, box, view.read(box, lambda block: wanted(block.grown(halo))))
+        return work(Tile(core, box, view.read(box, lambda block: wanted(block.grown(halo)))))
 
-    outcomes = _in_turns(read, work, cores)
+    outcomes = in_parallel(visit, cores)
     yield from progress_bar(outcomes, view.source.path.name, "tile", total=len(cores))
-
-
-def _in_turns(
-    read: Callable[[Box], Tile], work: Callable[[Tile], Outcome], cores: list[Box]
-) -> Iterator[Outcome]:
-    """Reading is quickest beside the last tile, and a network on the same shape as the last.
-
-    So all tiles are read in order, and the smaller ones wait to be worked on shape by shape.
-    """
-    largest = max((core.area for core in cores), default=0)
-    are_few = len(cores) <= _FEW_TILES
-
-    def visit(core: Box) -> Tile | Outcome:
-        tile = read(core)
-        return work(tile) if core.area == largest and not are_few else tile
-
-    for turn in _turns(cores, largest):
-        waiting = []
-        for visited in in_parallel(visit, turn):
-            if isinstance(visited, Tile):
-                waiting.append(visited)
-            else:
-                yield visited
-        waiting.sort(key=lambda tile: (tile.box.area, tile.box.size), reverse=True)
-        yield from in_parallel(work, waiting)
-
-
-def _turns(cores: list[Box], largest: int) -> Iterator[list[Box]]:
-    turn, waiting_pixels = [], 0
-    for core in cores:
-        turn.append(core)
-        if core.area < largest:
-            waiting_pixels += core.area
-        if waiting_pixels >= _MOST_WAITING_PIXELS:
-            yield turn
-            turn, waiting_pixels = [], 0
-    yield turn

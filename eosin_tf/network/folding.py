@@ -6,7 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from eosin_tf.network.architecture import Architecture
+from eosin_tf.network.architecture import SITE, Architecture
+from eosin_tf.network.bands import from_bands, to_bands, with_border
 from eosin_tf.network.layers import MonteCarloDropout, upsample
 from eosin_tf.network.topology import Conv, Levels, Operations, run_stages
 
@@ -22,6 +23,7 @@ class FoldedNetwork:
     Attributes:
         dropout_channels: Where each dropout layer's channels lie in a draw's mask.
         mask_width: The length of that mask.
+        is_banded: Whether `shared` works on `bands`, and so takes one image at a time.
     """
 
     def __init__(
@@ -29,6 +31,7 @@ class FoldedNetwork:
     ) -> None:
         self.architecture = architecture
         self._for_conversion = for_conversion
+        self.is_banded = for_conversion and architecture.block != "crop"
         self._weights = {layer.name: layer.get_weights() for layer in network.layers}
         self._epsilon = network.get_layer("stem_norm").epsilon
         self.dropout_channels: dict[str, slice] = {}
@@ -47,8 +50,13 @@ class FoldedNetwork:
 
     def shared(self, prepared: tf.Tensor) -> Levels:
         """The features that all draws start from."""
-        stages = self.architecture.shared_stages[1:]
-        return run_stages(self.architecture, stages, self._operations(None), [prepared])
+        architecture, stages = self.architecture, self.architecture.shared_stages[1:]
+        operations = self._operations(None, self.is_banded)
+        if not self.is_banded:
+            return run_stages(architecture, stages, operations, [prepared])
+        rows = architecture.stride // (SITE if architecture.normalised else 1)
+        levels = run_stages(architecture, stages, operations, [to_bands(prepared, rows)])
+        return [from_bands(level) for level in levels]
 
     def logits(self, features: Levels, kept: tf.Tensor | None) -> tf.Tensor:
         """One draw, from a mask with 1 for kept channels; without a mask, no dropout.
@@ -59,11 +67,13 @@ class FoldedNetwork:
         stages = self.architecture.sampled_stages
         return run_stages(self.architecture, stages, self._operations(factors), features)[0]
 
-    def _operations(self, factors: tf.Tensor | None) -> Operations:
+    def _operations(self, factors: tf.Tensor | None, on_bands: bool = False) -> Operations:
         enlarge = _shapeless_upsample if self._for_conversion else upsample
-        return Operations(partial(self._convolve, factors), enlarge)
+        return Operations(partial(self._convolve, factors, on_bands), enlarge)
 
-    def _convolve(self, factors: tf.Tensor | None, unit: Conv, x: tf.Tensor) -> tf.Tensor:
+    def _convolve(
+        self, factors: tf.Tensor | None, on_bands: bool, unit: Conv, x: tf.Tensor
+    ) -> tf.Tensor:
         kernel, bias = self._fold(unit)
         if factors is not None:
             channels = factors[..., self.dropout_channels[unit.owner]]
@@ -72,7 +82,10 @@ class FoldedNetwork:
             else:
                 # Dropping a channel equals zeroing its weights, and those are far fewer.
                 kernel = kernel * channels[:, None]
-        x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, unit.stride, unit.padding.upper()), bias)
+        padding = unit.padding.upper()
+        if on_bands and unit.kernel > 1:
+            x, padding = with_border(x), "VALID"
+        x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, unit.stride, padding), bias)
         return tf.nn.relu(x) if unit.relu else x
 
     def _fold(self, unit: Conv) -> tuple[tf.Tensor, tf.Tensor]:
@@ -86,5 +99,4 @@ class FoldedNetwork:
 
 def _shapeless_upsample(x: tf.Tensor, factor: int) -> tf.Tensor:
     """`upsample` without reading the tensor's shape, which would keep LiteRT off its fast path."""
-    copies = np.tile(np.eye(x.shape[-1], dtype=np.float32), factor**2)
-    return tf.nn.depth_to_space(tf.nn.conv2d(x, copies[None, None], 1, "VALID"), factor)
+    return tf.nn.depth_to_space(tf.concat([x] * factor**2, -1), factor)

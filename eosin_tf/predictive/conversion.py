@@ -29,6 +29,9 @@ def convert(
     graphs, runner = Graphs(architecture, network, True), TensorFlowRunner(architecture, network)
     masks = draw_masks(runner, 20, 0)
 
+    if graphs.folded.is_banded:
+        images = [image[None] for batch in images for image in batch]
+
     def typical_inputs(step: str) -> Iterator[Arrays]:
         for number, batch in enumerate(images):
             inputs = runner.run("prepare", image=batch)

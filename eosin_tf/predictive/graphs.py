@@ -37,7 +37,9 @@ class Graphs:
         side, normalised = self._side, self.architecture.normalised
         image = tf.TensorSpec([None, side, side, 3], tf.uint8)
         sites = side and side // SITE
-        prepared = tf.TensorSpec([None, sites, sites, CHANNELS] if normalised else image.shape)
+        batch = 1 if self.folded.is_banded else None
+        one_prepared = [sites, sites, CHANNELS] if normalised else image.shape[1:]
+        prepared = tf.TensorSpec([batch, *one_prepared])
         if step == "prepare":
             return {"image": image}
         if step == "trunk":

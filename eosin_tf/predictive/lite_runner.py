@@ -37,7 +37,7 @@ class _Session:
         shapes = {name: values.shape for name, values in inputs.items()}
         if shapes != self._shapes:
             for name, shape in shapes.items():
-                interpreter.resize_tensor_input(self.inputs[name]["index"], shape)
+                interpreter.resize_tensor_input(self.inputs[name]["index"], shape, strict=True)
             interpreter.allocate_tensors()
             self._shapes = shapes
         for name, values in inputs.items():

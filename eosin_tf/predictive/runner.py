@@ -23,6 +23,7 @@ class Runner(Protocol):
     | `sample_sites` | `features`: `[site, channel]`; `kept`: all masks | A `Mixture`'s fields |
     | `sample_everywhere` | `image`; `kept`: all masks | The same |
 
+    Only a second look's `trunk` takes a batch of more than one.
     A UNet's `features` are in the runtime's own form: select sites from them, and pass them on.
     """
 
@@ -33,11 +34,6 @@ class Runner(Protocol):
 
     def free_memory(self) -> None:
         """Drop working buffers. The next run builds them again."""
-
-
-def run_trunk(runner: Runner, images: np.ndarray) -> Arrays:
-    """The part that all draws share, for uint8 `[batch, height, width, 3]`."""
-    return runner.run("trunk", **runner.run("prepare", image=images))
 
 
 def pad_to_stride(image: np.ndarray, architecture: Architecture) -> np.ndarray:

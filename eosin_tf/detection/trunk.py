@@ -1,0 +1,56 @@
+"""The part of a network that all draws share, run on as little of a tile as will do."""
+
+import math
+
+import cv2
+import numpy as np
+
+from eosin_tf.detection.tiles import Tile
+from eosin_tf.images.grid import Box, bounds_of
+from eosin_tf.network.architecture import SITE
+from eosin_tf.predictive.runner import Arrays, Runner, pad_to_stride
+
+_BAND_PIXELS = 448 * 1024  # Prepared at once: they stay in the processor's cache.
+
+
+def window_around(wanted: np.ndarray, box: Box, step: int, margin: int, stride: int) -> Box:
+    """The pixels within a margin of all that is wanted, in whole strides.
+
+    Args:
+        wanted: `[rows, columns]`, for squares of `step` pixels from the corner of `box`.
+        box: In the view's pixels, as the window is.
+        step: The side of those squares.
+        margin: In pixels.
+        stride: The network's.
+    """
+    left, top, width, height = cv2.boundingRect(wanted.astype(np.uint8))
+    held = Box(left, top, left + width, top + height).scaled(step).moved(*box[:2])
+    return held.grown(margin).scaled(1 / stride).scaled(stride)
+
+
+def run_trunk_in(runner: Runner, tile: Tile, window: Box) -> tuple[Arrays, Box]:
+    """The trunk's outputs for a window of whole strides, and the part of it that they cover."""
+    image = pad_to_stride(tile.pixels, runner.architecture)
+    padded = bounds_of(image[0]).moved(*tile.box[:2])
+    seen = window.clipped(padded)
+    return runner.run("trunk", prepared=_prepare(runner, image, seen.within(padded))), seen
+
+
+def _prepare(runner: Runner, image: np.ndarray, box: Box) -> np.ndarray:
+    """The trunk's input for a box of the image, made in overlapping bands of one shape."""
+    architecture = runner.architecture
+    if not architecture.normalised:
+        return runner.run("prepare", image=image[:, *box.slices])["prepared"]
+    reach, stride = architecture.light_reach, architecture.stride
+    lit = box.grown(reach).clipped(bounds_of(image[0]))
+    bands = math.ceil(lit.area / _BAND_PIXELS)
+    step = stride * math.ceil((box.bottom - box.top) / bands / stride)
+    height = min(step + 2 * reach, lit.bottom - lit.top)
+    parts = []
+    for top in range(box.top, box.bottom, step):
+        start = min(max(top - reach, lit.top), lit.bottom - height)
+        band = lit._replace(top=start, bottom=start + height)
+        part = box._replace(top=top, bottom=top + step).clipped(box)
+        prepared = runner.run("prepare", image=image[:, *band.slices])["prepared"]
+        parts.append(prepared[:, *part.within(band).scaled(1 / SITE).slices])
+    return np.concatenate(parts, axis=1)
