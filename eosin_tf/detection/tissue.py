@@ -1,5 +1,6 @@
 """Where the tissue is, judged by colour on an overview."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -52,8 +53,10 @@ class Tissue:
 
     def touches(self, box: Box) -> bool:
         """Whether a box of scanned pixels holds any searched spot."""
-        spots = box.scaled(1 / SPOT).clipped(bounds_of(self.mask))
-        return bool(self.searched[spots.slices].any())
+        # Asked for every block of a slide, so it makes no boxes of its own.
+        rows = slice(max(box.top // SPOT, 0), math.ceil(box.bottom / SPOT))
+        columns = slice(max(box.left // SPOT, 0), math.ceil(box.right / SPOT))
+        return np.count_nonzero(self.searched[rows, columns]) > 0
 
     def spots(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns for points in the scanned pixels."""
