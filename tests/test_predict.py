@@ -2,6 +2,7 @@ import json
 import os
 import uuid
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -16,7 +17,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 import eosin_tf
-from eosin_tf import UserError
+from eosin_tf import UserError, threads
 from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import classify_tissue
@@ -95,6 +96,16 @@ def test_any_tile_size_gives_the_same_cells(model, tile, width, height):
     np.testing.assert_allclose(
         *(s.maps.read(s.view.bounds, "entropy") for s in (tiled, whole)), atol=0.003
     )
+
+
+def test_a_slides_result_depends_on_neither_threads_nor_tiles(slide, monkeypatch):
+    results = []
+    for cores, tile in ((1, 1024), (4, 300)):
+        monkeypatch.setattr(threads, "usable_cores", partial(int, cores))
+        results.append(eosin_tf.analyse(slide, tile=tile))
+    first, second = (replace(result.findings, seconds={}) for result in results)
+    assert first.cells.detected > 5 and first == second
+    np.testing.assert_array_equal(*(result.replicates.packed for result in results))
 
 
 @given(

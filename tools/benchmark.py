@@ -105,11 +105,8 @@ def training(data: Path, work: Path) -> Rows:
         step = partial(Learner(design, task).step, task.batch(0), 101, 1e-3)
         crops = median_seconds(partial(task.batch, 1)) / megapixels
         note = f"{crops:.2f} s of one core for its crops"
-        yield (
-            f"`{preset}`: UNet steps, per million pixels",
-            median_seconds(step, 60) / megapixels,
-            note,
-        )
+        seconds = median_seconds(step, 60) / megapixels
+        yield f"`{preset}`: UNet steps, per million pixels", seconds, note
     plain = median_seconds(plain_step(design.recipe.batch, design.recipe.crop))
     yield "The paper's UNet from stock Keras layers, likewise", plain / megapixels, ""
 
@@ -220,6 +217,13 @@ def modelling(data: Path, work: Path) -> Rows:
     yield from _timed(jobs, work)
 
 
+def _processor() -> str:
+    """Without instructions for sums of int8 products, int8 is no quicker than float32."""
+    features = Path("/proc/cpuinfo").read_text()
+    has_them = "vnni" in features or "asimddp" in features
+    return f"{os.cpu_count()} cores {'with' if has_them else 'without'} int8 instructions"
+
+
 def benchmark(data: str, only: str | tuple[str, ...] = ()) -> None:
     load_tensorflow()
     yardstick = plain_pass()
@@ -233,7 +237,7 @@ def benchmark(data: str, only: str | tuple[str, ...] = ()) -> None:
                     passes.append(median_seconds(yardstick, 7))
             plain = float(np.median(passes))
             spread = f"{min(passes):.3f} to {max(passes):.3f} s"
-            rows.insert(0, ("Plain pass", plain, f"{os.cpu_count()} cores; {spread}"))
+            rows.insert(0, ("Plain pass", plain, f"{_processor()}; {spread}"))
             shown = [
                 (job, f"{seconds:.3g}", f"{seconds / plain:,.{2 * (seconds < 10 * plain)}f}", note)
                 for job, seconds, note in rows

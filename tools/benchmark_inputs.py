@@ -117,15 +117,14 @@ def rescanned_slide(slide: Path, out: Path, mpp: float, compression: int) -> Pat
 def write_slide(
     path: Path, pixels: np.ndarray, mpp: float = 0.5, tile: int = 256, compression: int = JPEG
 ) -> Path:
+    quality = {"level": _JPEG_2000_DECIBELS} if compression == JPEG_2000 else None
     with tifffile.TiffWriter(path) as file:
         for level in (pixels, _quartered(pixels), _quartered(_quartered(pixels))):
             file.write(
                 level,
                 tile=(tile, tile),
                 compression=compression,
-                compressionargs={"level": _JPEG_2000_DECIBELS}
-                if compression == JPEG_2000
-                else None,
+                compressionargs=quality,
                 description=f"Aperio Image Library\n|MPP = {mpp}",
                 metadata=None,
             )

@@ -28,7 +28,6 @@ def convert(
     """
     graphs, runner = Graphs(architecture, network, True), TensorFlowRunner(architecture, network)
     masks = draw_masks(runner, 20, 0)
-
     if graphs.folded.is_banded:
         images = [image[None] for batch in images for image in batch]
 
