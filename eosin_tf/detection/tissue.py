@@ -56,7 +56,7 @@ class Tissue:
         # Asked for every block of a slide, so it makes no boxes of its own.
         rows = slice(max(box.top // SPOT, 0), math.ceil(box.bottom / SPOT))
         columns = slice(max(box.left // SPOT, 0), math.ceil(box.right / SPOT))
-        return np.count_nonzero(self.searched[rows, columns]) > 0
+        return bool(np.count_nonzero(self.searched[rows, columns]))
 
     def spots(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns for points in the scanned pixels."""
