@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from imagecodecs import zstd_decode, zstd_encode
@@ -40,12 +41,16 @@ class MapPiece:
         compressed = [bytes(zstd_encode(one.tobytes(), 1)) for one in values]
         return cls(rows[inside], columns[inside], compressed)
 
-    def values(self, channel: str) -> np.ndarray:
-        """`[site, 4]`, uint16: one of `CHANNELS` in thousandths."""
+    def values(self, channel: str, chosen: np.ndarray) -> np.ndarray:
+        """`[chosen site, 4]`, uint16: one of `CHANNELS` in thousandths."""
         if channel == "epistemic":
-            return np.asarray(self.values("entropy") - self.values("aleatoric"))
-        data = zstd_decode(self.compressed[MAP_NAMES.index(channel)])
-        return np.frombuffer(data, np.uint16).reshape(-1, SITE**2)
+            return np.asarray(self.values("entropy", chosen) - self.values("aleatoric", chosen))
+        return _decompressed(self.compressed[MAP_NAMES.index(channel)]).take(chosen, axis=0)
+
+
+@lru_cache(32)  # Neighbouring windows read the same pieces.
+def _decompressed(data: bytes) -> np.ndarray:
+    return np.frombuffer(zstd_decode(data), np.uint16).reshape(-1, SITE**2)
 
 
 class Maps:
@@ -103,8 +108,7 @@ class Maps:
             start, stop = np.searchsorted(piece.rows, (sites.top, sites.bottom))
             columns = piece.columns[start:stop]
             chosen = start + np.flatnonzero((columns >= sites.left) & (columns < sites.right))
-            values = piece.values(channel).take(chosen, axis=0)
-            yield piece.rows[chosen], piece.columns[chosen], values
+            yield piece.rows[chosen], piece.columns[chosen], piece.values(channel, chosen)
 
     def _numbers_in(self, box: Box) -> np.ndarray:
         return self._piece_of_block[box.clipped(self.bounds).scaled(1 / BLOCK).slices]
