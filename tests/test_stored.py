@@ -83,5 +83,6 @@ def test_a_model_gets_a_card_from_its_stored_evaluation(tmp_path):
 def test_repeating_a_finished_run_returns_its_model(tmp_path):
     run = shutil.copytree(STORED / "run", tmp_path / "run")
     data = labelled_folder(tmp_path / "data")
+    shutil.copytree(STORED / "masks", data / "masks", dirs_exist_ok=True)
     eosin_tf.train(data, out=run, steps=200, batch=4, crop=48, width=4)
     assert load_model(run).hash == load_model(STORED / "run").hash
