@@ -8,7 +8,7 @@ from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue import SPOT, Tissue
-from eosin_tf.detection.trunk import run_trunk_in, window_around
+from eosin_tf.detection.trunk import box_around, run_trunk_in
 from eosin_tf.images.grid import Box, grid_indices
 from eosin_tf.images.view import View
 from eosin_tf.limits import KEPT_DRAWS
@@ -19,7 +19,7 @@ from eosin_tf.rows import Rows
 
 PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
 _STEP = PLACE // TISSUE_SHRINK
-_HALO = 48  # Less than the network's reach, to save time. It moves 0.3% of the epithelium.
+_HALO = 48  # Less than the network's reach, to save time. It moves 0.2% of the epithelium.
 _TILE = 8 * BLOCK  # Therefore fixed, so that the user's tile size changes nothing.
 
 
@@ -74,11 +74,11 @@ def classify_tissue(
     view = scanned.coarser(TISSUE_SHRINK)
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
     has_tissue = tissue.searched_grid(PLACE)
-    outputs, stride = runner.architecture.outputs, runner.architecture.stride
+    outputs = runner.architecture.outputs
 
     def classify(tile: Tile) -> _Places:
         core = tile.core.scaled(1 / _STEP)
-        window = window_around(has_tissue[core.slices], tile.core, _STEP, _HALO, stride)
+        window = box_around(has_tissue[core.slices], tile.core, _STEP).grown(_HALO)
         trunk, seen = run_trunk_in(runner, tile, window)
         rows, columns = np.nonzero(has_tissue[core.slices])
         rows, columns = rows + core.top, columns + core.left

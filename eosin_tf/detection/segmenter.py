@@ -8,7 +8,7 @@ import numpy as np
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile
 from eosin_tf.detection.tissue import Tissue
-from eosin_tf.detection.trunk import run_trunk_in, window_around
+from eosin_tf.detection.trunk import box_around, run_trunk_in, sites_of
 from eosin_tf.images.grid import Box
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import SITE, Architecture
@@ -80,19 +80,14 @@ def segment(
     return _sample_everywhere(runner, tile, box, wanted, masks)
 
 
-def _sites_of(box: Box, whole: Box) -> tuple[slice, slice]:
-    return box.within(whole).scaled(1 / SITE).slices
-
-
 def _doubtful_sites(
     runner: Runner, tile: Tile, box: Box, wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The wanted sites of the box that need draws, and `[site, channel]` of their features."""
-    architecture = runner.architecture
-    window = window_around(wanted, box, SITE, architecture.reach, architecture.stride)
+    window = box_around(wanted, box, SITE).grown(runner.architecture.reach)
     trunk, seen = run_trunk_in(runner, tile, window)
     shared = seen.clipped(box)
-    in_box, in_seen = _sites_of(shared, box), _sites_of(shared, seen)
+    in_box, in_seen = sites_of(shared, box), sites_of(shared, seen)
     is_doubtful = (trunk["doubt"][0, *in_seen, 0] > 0) & wanted[in_box]
     rows, columns = np.divmod(np.flatnonzero(is_doubtful), is_doubtful.shape[1])
     sites = (rows + in_box[0].start) * wanted.shape[1] + columns + in_box[1].start
@@ -128,7 +123,7 @@ def _sample_everywhere(
     maps = np.stack([mixture[name][0] for name in MAP_NAMES])
     if not runner.architecture.has_centres:  # Its maps come by pixel, not by site.
         maps = maps.reshape(-1, rows, SITE, columns, SITE).swapaxes(2, 3)
-    inside = _sites_of(box, tile.box)
+    inside = sites_of(box, tile.box)
     maps = maps[:, *inside].reshape(len(MAP_NAMES), -1, SITE**2)
     score = mixture["score"][0, *inside].reshape(-1)
     is_notable = (maps[1].max(1) >= _LEAST_ENTROPY) | (score >= _LEAST_ENTROPY)

@@ -13,26 +13,22 @@ from eosin_tf.predictive.runner import Arrays, Runner, pad_to_stride
 _BAND_PIXELS = 448 * 1024  # Prepared at once: they stay in the processor's cache.
 
 
-def window_around(wanted: np.ndarray, box: Box, step: int, margin: int, stride: int) -> Box:
-    """The pixels within a margin of all that is wanted, in whole strides.
+def sites_of(box: Box, whole: Box) -> tuple[slice, slice]:
+    return box.within(whole).scaled(1 / SITE).slices
 
-    Args:
-        wanted: `[rows, columns]`, for squares of `step` pixels from the corner of `box`.
-        box: In the view's pixels, as the window is.
-        step: The side of those squares.
-        margin: In pixels.
-        stride: The network's.
-    """
+
+def box_around(wanted: np.ndarray, box: Box, step: int) -> Box:
+    """The part of a box that holds all that is `wanted`, a grid of squares of `step` pixels."""
     left, top, width, height = cv2.boundingRect(wanted.astype(np.uint8))
-    held = Box(left, top, left + width, top + height).scaled(step).moved(*box[:2])
-    return held.grown(margin).scaled(1 / stride).scaled(stride)
+    return Box(left, top, left + width, top + height).scaled(step).moved(*box[:2])
 
 
 def run_trunk_in(runner: Runner, tile: Tile, window: Box) -> tuple[Arrays, Box]:
-    """The trunk's outputs for a window of whole strides, and the part of it that they cover."""
+    """The trunk's outputs, and the box that they cover: the window in whole strides of the tile."""
+    stride = runner.architecture.stride
     image = pad_to_stride(tile.pixels, runner.architecture)
     padded = bounds_of(image[0]).moved(*tile.box[:2])
-    seen = window.clipped(padded)
+    seen = window.scaled(1 / stride).scaled(stride).clipped(padded)
     return runner.run("trunk", prepared=_prepare(runner, image, seen.within(padded))), seen
 
 
@@ -52,5 +48,5 @@ def _prepare(runner: Runner, image: np.ndarray, box: Box) -> np.ndarray:
         band = lit._replace(top=start, bottom=start + height)
         part = box._replace(top=top, bottom=top + step).clipped(box)
         prepared = runner.run("prepare", image=image[:, *band.slices])["prepared"]
-        parts.append(prepared[:, *part.within(band).scaled(1 / SITE).slices])
+        parts.append(prepared[:, *sites_of(part, band)])
     return np.concatenate(parts, axis=1)

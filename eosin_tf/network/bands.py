@@ -1,7 +1,7 @@
 """One image as a batch of horizontal bands, which LiteRT convolves at any size without delay.
 
-For each new height and width, LiteRT lists where every input of every output lies. That can take
-half as long as the convolution, but it is done once for a whole batch.
+For each new height and width, LiteRT lists where every input of every output lies. That adds a
+sixth or more to the convolution's time, but it is done once for a whole batch.
 """
 
 import tensorflow as tf
