@@ -12,7 +12,7 @@ from eosin_tf.errors import UserError, reading
 from eosin_tf.limits import MAX_LEVELS, MAX_WIDTH
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.startup import load_tensorflow
-from eosin_tf.predictive.lite_runner import LiteRunner, converted_steps
+from eosin_tf.predictive.onnx_runner import OnnxRunner, converted_steps
 from eosin_tf.predictive.runner import Runner
 from eosin_tf.run_record import RunRecord
 from eosin_tf.storage import PathLike, file_hash, from_json, json_hash, read_versioned
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MODEL_FORMAT = 2
 SHIPPED = Path(__file__).parent / "models"
-RUNTIMES = ("litert", "tensorflow")
+RUNTIMES = ("onnx", "tensorflow")
 DESCRIPTION = "model.json"
 # How each network's files are named.
 SEGMENTER, SECOND_LOOK, TISSUE = "model", "second_look", "tissue"
@@ -104,7 +104,7 @@ class Model(Description):
             network.load_weights(path)
         return network
 
-    def networks(self, runtime: str = "litert") -> Networks:
+    def networks(self, runtime: str = "onnx") -> Networks:
         """Ready to run. A network that has no converted form runs on TensorFlow in any case."""
         if runtime not in self._loaded:
             runners = {name: self._runner(name, runtime) for name in self.parts}
@@ -114,7 +114,7 @@ class Model(Description):
         return self._loaded[runtime]
 
     def converted_form(self, name: str) -> dict[str, bytes]:
-        """The LiteRT file of each of a network's steps; none unless it has them all."""
+        """The ONNX file of each of a network's steps; none unless it has them all."""
         steps = converted_steps(self.parts[name].architecture)
         files = {step: converted_name(name, step) for step in steps}
         if not set(files.values()) <= set(self.converted):
@@ -123,8 +123,8 @@ class Model(Description):
 
     def _runner(self, name: str, runtime: str) -> Runner:
         architecture = self.parts[name].architecture
-        if runtime == "litert" and (converted := self.converted_form(name)):
-            return LiteRunner(architecture, converted)
+        if runtime == "onnx" and (converted := self.converted_form(name)):
+            return OnnxRunner(architecture, converted)
         network = self.keras_network(name)
         from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 
@@ -140,7 +140,7 @@ def memory_file(folder: Path, name: str) -> Path:
 
 
 def converted_name(name: str, step: str) -> str:
-    return f"{name}.{step}.tflite"
+    return f"{name}.{step}.onnx"
 
 
 def load_model(name: PathLike) -> Model:

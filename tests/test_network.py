@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_probability as tfp
+from networks import random_network
 from scipy.special import entr, expit
 
 import eosin_tf
@@ -52,18 +53,6 @@ def plain_monte_carlo(architecture, network, image, draws, seed):
         "entropy": entr(mean) + entr(1 - mean),
         "aleatoric": (entr(p) + entr(1 - p)).mean(0),
     }
-
-
-def random_network(architecture):
-    keras.utils.set_random_seed(0)
-    network, random = build_network(architecture), np.random.default_rng(0)
-    for layer in network.layers:
-        if isinstance(layer, keras.layers.BatchNormalization):
-            values = random.uniform(0.5, 1.5, (4, layer.gamma.shape[0]))
-            layer.set_weights(list(values - [[0], [0.7], [1], [0]]))
-    head = network.get_layer("head")
-    head.bias.assign(np.zeros(head.bias.shape))
-    return network
 
 
 def test_paper_preset_is_as_described():
@@ -120,24 +109,6 @@ def test_no_pixel_reaches_further_than_stated(name):
     assert 4 < farthest <= architecture.reach + architecture.light_reach
 
 
-@pytest.mark.parametrize(
-    "architecture",
-    [
-        SMALL["default"],
-        replace(SMALL["default"], normalised=False),
-        PRESETS["default"].tissue.architecture,
-    ],
-)
-@pytest.mark.parametrize("height", [16, 80])
-def test_bands_change_nothing(architecture, height):
-    network, image = random_network(architecture), synthetic_tissue(96, 2)[0][None, :height]
-    plain, banded = (Graphs(architecture, network, converted) for converted in (False, True))
-    prepared = plain.prepare(image)
-    expected = plain.trunk(**prepared)["features"].numpy()
-    assert expected.std() > 0.01
-    np.testing.assert_allclose(banded.trunk(**prepared)["features"], expected, atol=1e-4)
-
-
 def test_density_keeps_only_the_colour_that_shade_does_not_explain():
     crops = np.float32([synthetic_tissue(40, 1, seed)[0] for seed in range(3)])
     normalised = 4.5 * np.arctanh(NormalisedDensity(40)(crops).numpy() / 4.5)
@@ -157,7 +128,7 @@ def test_each_channel_is_dropped_equally_often():
 
 
 def assert_fast_path_agrees(model, image):
-    fast, exact = (eosin_tf.analyse(image, 0.5, runtime=r) for r in ("litert", "tensorflow"))
+    fast, exact = (eosin_tf.analyse(image, 0.5, runtime=r) for r in ("onnx", "tensorflow"))
     plain = plain_monte_carlo(model.architecture, model.keras_network(), image[None], 20, 0)
     for name, values in plain.items():
         assert np.mean(np.abs(exact.maps[name] - values[0]) <= 0.02) >= 0.999

@@ -21,7 +21,7 @@ from eosin_tf import UserError, threads
 from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import classify_tissue
-from eosin_tf.detection.layout import lay_out_cores
+from eosin_tf.detection.layout import Wanted, lay_out_cores
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.segmenter import Segmentation, segment
@@ -114,19 +114,27 @@ def test_a_slides_result_depends_on_neither_threads_nor_tiles(slide, monkeypatch
 def test_tiles_answer_once_for_every_wanted_point(side, points):
     points = np.reshape(points, (-1, 2))
     view = View(Source.from_array(np.broadcast_to(np.uint8(200), (1500, 1500, 3))), 0.5, 0.5)
-    held = over_tiles(
-        view, lambda tile: tile.core.holds(points), side, 0, lambda box: box.holds(points).any()
-    )
+    spots = np.zeros((94, 94), bool)
+    spots[*(points // 16).T[::-1]] = True
+    held = over_tiles(view, lambda tile: tile.core.holds(points), side, 0, Wanted(spots, 16))
     by_tile = np.array(list(held))
     assert by_tile.any(1).all() and (by_tile.sum(0) == 1).all()
 
 
 def test_tiles_leave_out_the_glass_between_pieces_of_tissue():
-    arms = [Box(0, 0, 250, 1000), Box(0, 800, 1000, 1000)]
-    cores = lay_out_cores(
-        Box(0, 0, 2000, 2000), 1024, lambda box: any(arm.clipped(box).area for arm in arms)
-    )
-    assert sorted(core.size for core in cores) == [(256, 1024), (768, 256)]
+    arms = np.zeros((125, 125), bool)
+    arms[:62, :15] = arms[50:62, :62] = True
+    cores = lay_out_cores(Box(0, 0, 2000, 2000), 1024, Wanted(arms, 16))
+    assert len(cores) == 2 and sum(core.area for core in cores) == 256 * 1024 + 768 * 256
+
+
+@given(st.integers(128, 2000), st.integers(1, 6000), st.integers(1, 6000))
+def test_a_picture_gets_the_fewest_tiles_that_fit(side, width, height):
+    bounds, longest = Box(0, 0, width, height), side // 128 * 128
+    cores = lay_out_cores(bounds, side, Wanted.all_of(bounds))
+    assert max(max(core.size) for core in cores) <= side
+    assert sum(core.area for core in cores) == bounds.area
+    assert len(cores) == len(list(bounds.pieces(longest)))
 
 
 @settings(max_examples=8)

@@ -218,7 +218,7 @@ def modelling(data: Path, work: Path) -> Rows:
 
 
 def _processor() -> str:
-    """Without instructions for sums of int8 products, int8 is no quicker than float32."""
+    """Instructions for sums of int8 products speed counting up more than the plain pass."""
     features = Path("/proc/cpuinfo").read_text()
     has_them = "vnni" in features or "asimddp" in features
     return f"{os.cpu_count()} cores {'with' if has_them else 'without'} int8 instructions"

@@ -36,7 +36,7 @@ def run_all(
     outcomes: Iterator[Outcome] = map(work, waiting)
     if scheduler:
         outcomes = _on_cluster(work, waiting, scheduler)
-    elif processes > 1 and settings.runtime == "litert":
+    elif processes > 1 and settings.runtime == "onnx":
         outcomes = _in_processes(work, waiting, processes)
     for outcome in progress_bar(outcomes, "Counting", "image", total=len(waiting)):
         finished[outcome.slot.folder] = _noted(outcome)

@@ -33,8 +33,8 @@ def analyse(  # type: ignore[misc]
     samples: int = Sampling.samples,
     seed: int = Sampling.seed,
     maps: bool = False,
-    tile: int = Sampling.tile,
-    runtime: str = "litert",
+    tile: int | None = None,
+    runtime: str = "onnx",
 ) -> Result | list[Result]:
     """Count eosinophils in an image. It writes and prints nothing.
 

@@ -18,8 +18,8 @@ def predict(
     samples: int = 20,
     seed: int = 0,
     maps: bool = False,
-    tile: int = 1024,
-    runtime: str = "litert",
+    tile: int | None = None,
+    runtime: str = "onnx",
     scheduler: str | None = None,
 ) -> list[Json]:
     """Count eosinophils in pictures, slides or folders of them. Finished images are skipped.
@@ -37,8 +37,9 @@ def predict(
         samples: Monte Carlo draws.
         seed: Fixes the draws and the replicates.
         maps: Write maps.ome.tif for slides too.
-        tile: Pixels a side that the network sees at once. It changes memory use, not results.
-        runtime: litert, or tensorflow, which starts slowly but can use a GPU.
+        tile: Pixels a side that the network sees at once; by default 1536, or 1024 for paper.
+            It changes memory use, not results.
+        runtime: onnx, or tensorflow, which starts slowly but can use a GPU.
         scheduler: The address of a Dask scheduler whose workers share these paths.
 
     Returns:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eosin_tf.detection.layout import BLOCK
+from eosin_tf.detection.layout import BLOCK, box_around
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue import SPOT, Tissue
-from eosin_tf.detection.trunk import box_around, run_trunk_in
-from eosin_tf.images.grid import Box, grid_indices
+from eosin_tf.detection.trunk import run_trunk_in
+from eosin_tf.images.grid import grid_indices
 from eosin_tf.images.view import View
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.presets import TISSUE_SHRINK
@@ -19,6 +19,7 @@ from eosin_tf.rows import Rows
 
 PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
 _STEP = PLACE // TISSUE_SHRINK
+_CHUNK = 256  # Places that the head takes at once: their draws stay in the processor's cache.
 _HALO = 48  # Less than the network's reach, to save time. It moves 0.2% of the epithelium.
 _TILE = 8 * BLOCK  # Therefore fixed, so that the user's tile size changes nothing.
 
@@ -84,15 +85,14 @@ def classify_tissue(
         rows, columns = rows + core.top, columns + core.left
         chosen = trunk["features"][0, rows - seen.top // _STEP, columns - seen.left // _STEP]
         logits = np.empty((len(outputs), len(rows), len(masks)), np.float32)
-        for draw, kept in enumerate(masks if len(rows) else []):
-            drawn = runner.run("draw", features=chosen[None, None], kept=kept)
-            logits[..., draw] = drawn["logits"][0, 0].T
+        for start in range(0, len(rows), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            drawn = runner.run("draw", features=chosen[chunk], kept=masks)
+            logits[:, chunk] = np.moveaxis(drawn["logits"], 0, -1)
         squamous = logits[0].copy()  # A view would keep the other outputs' draws in memory.
         return _Places(rows, columns, squamous, faults=expit(logits[1:]).mean(2).T)
 
-    def wanted(box: Box) -> bool:
-        return not view.source.is_slide or tissue.touches(box.scaled(TISSUE_SHRINK))
-
+    wanted = tissue.wanted_in(view, TISSUE_SHRINK)
     none = np.empty(0, int)
     empty = _Places(none, none, np.empty((0, len(masks)), np.float32), np.empty((0, 3), np.float32))
     places = _Places.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])

@@ -1,54 +1,87 @@
 """Where the cores of tiles go, so that they cover what is wanted and little else."""
 
-from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from eosin_tf.images.grid import Box
+import cv2
+import numpy as np
+
+from eosin_tf.images.grid import Box, block_sums, bounds_of
 
 BLOCK = 128  # Cores are made of whole squares of this many pixels.
 _LANE = 3072  # Cores are taken down lanes this wide, so that their neighbours' pixels are cached.
-_MARGIN = 64  # A core costs about as much as its area with this margin.
+_OVERHEAD = 1.5  # In blocks: a core costs about as much as if it were this much wider and higher.
 
 
-def lay_out_cores(bounds: Box, side: int, wanted: Callable[[Box], bool]) -> list[Box]:
-    """Boxes of at most `side` that do not overlap, in the order in which to read them."""
-    cores = []
-    for square in _squares(bounds, side - side % BLOCK, wanted):
-        cores += _cover(list(filter(wanted, square.pieces(BLOCK))))
-    return sorted(cores, key=lambda core: core.left // _LANE)
+@dataclass(frozen=True)
+class Wanted:
+    """Which parts of an image are of interest: a boolean grid of squares of `side` pixels."""
+
+    squares: np.ndarray
+    side: int
+
+    @classmethod
+    def all_of(cls, bounds: Box) -> "Wanted":
+        return cls(np.ones(bounds.scaled(1 / BLOCK).shape, bool), BLOCK)
+
+    def touches(self, box: Box) -> bool:
+        inside = box.scaled(1 / self.side).clipped(bounds_of(self.squares))
+        return bool(self.squares[inside.slices].any())
 
 
-def _squares(bounds: Box, side: int, wanted: Callable[[Box], bool]) -> Iterator[Box]:
-    """Squares that cover all that is wanted, each as far right in its row as it can stand."""
-    for top in range(0, bounds.bottom, side):
-        left = 0
-        while left < bounds.right:
-            core = Box(left, top, left + side, top + side).clipped(bounds)
-            if not wanted(core):
-                left += side
-            elif not wanted(core._replace(right=left + BLOCK)):
-                left += BLOCK
-            else:
-                yield core
-                left += side
+def box_around(wanted: np.ndarray, box: Box, step: int) -> Box:
+    """The part of a box that holds all that is `wanted`, a grid of squares of `step` pixels."""
+    left, top, width, height = cv2.boundingRect(wanted.astype(np.uint8))
+    return Box(left, top, left + width, top + height).scaled(step).moved(*box[:2])
 
 
-def _cover(blocks: list[Box]) -> list[Box]:
-    """One box around the blocks, or several where that leaves out enough."""
-    whole = Box.enclosing(blocks)
-    if whole.area == sum(block.area for block in blocks):
-        return [whole]
-    parts = min([[blocks], *_cuts(blocks, whole)], key=_cost)
-    return [whole] if len(parts) == 1 else [core for part in parts for core in _cover(part)]
+def lay_out_cores(bounds: Box, side: int, wanted: Wanted) -> list[Box]:
+    """Boxes of at most `side` that do not overlap, in the order in which to read them.
+
+    The box around all wanted blocks is cut in two where that saves most, and so are its parts.
+    """
+    blocks = block_sums(wanted.squares, BLOCK // wanted.side) > 0
+    cores, waiting = [], [bounds_of(blocks)] if blocks.any() else []
+    while waiting:
+        part = waiting.pop()
+        box = box_around(blocks[part.slices], part, 1)
+        halves = _halves(blocks[box.slices], box, side // BLOCK)
+        waiting += halves
+        if not halves:
+            cores.append(box.scaled(BLOCK).clipped(bounds))
+    return sorted(cores, key=lambda core: (core.left // _LANE, core.top))
 
 
-def _cuts(blocks: list[Box], whole: Box) -> Iterator[list[list[Box]]]:
-    """Each way to part the blocks along a straight line."""
-    for axis in (0, 1):
-        for line in range(whole[axis] + BLOCK, whole[axis + 2], BLOCK):
-            before = [block for block in blocks if block[axis] < line]
-            after = [block for block in blocks if block[axis] >= line]
-            yield [before, after]
+def _halves(blocks: np.ndarray, box: Box, longest: int) -> list[Box]:
+    """The two sides of the best straight cut, or none if the box does better as one core."""
+    fits = max(blocks.shape) <= longest
+    if fits and blocks.all():
+        return []
+    costs = np.concatenate([_cut_costs(blocks, longest), _cut_costs(blocks.T, longest)])
+    best, (rows, columns) = int(costs.argmin()), blocks.shape
+    if fits and (rows + _OVERHEAD) * (columns + _OVERHEAD) <= costs[best]:
+        return []
+    if best < rows - 1:
+        line = box.top + best + 1
+        return [box._replace(bottom=line), box._replace(top=line)]
+    line = box.left + best - (rows - 1) + 1
+    return [box._replace(right=line), box._replace(left=line)]
 
 
-def _cost(parts: list[list[Box]]) -> int:
-    return sum(Box.enclosing(part).grown(_MARGIN).area for part in parts)
+def _cut_costs(blocks: np.ndarray, longest: int) -> np.ndarray:
+    """For a cut below each row but the last. Of equal cuts, the most even costs a trifle less."""
+    above = _costs_down_to(blocks, longest)[:-1]
+    below = _costs_down_to(blocks[::-1], longest)[:-1][::-1]
+    off_centre = np.abs(np.arange(1, len(blocks)) / len(blocks) - 0.5)
+    return np.asarray(above + below + off_centre / 100)
+
+
+def _costs_down_to(blocks: np.ndarray, longest: int) -> np.ndarray:
+    """For each row, the cost of cores that fill the box around all wanted blocks down to there."""
+    rows, columns = blocks.shape
+    has_any = blocks.any(1)
+    lefts = np.where(has_any, blocks.argmax(1), columns)
+    rights = np.where(has_any, columns - blocks[:, ::-1].argmax(1), 0)
+    widths = np.maximum.accumulate(rights) - np.minimum.accumulate(lefts)
+    heights = np.maximum.accumulate(np.arange(1, rows + 1) * has_any)
+    across, down = (side + _OVERHEAD * np.ceil(side / longest) for side in (widths, heights))
+    return np.asarray(across * down)

@@ -14,9 +14,10 @@ class Sampling:
 
     samples: int = DEFAULT_DRAWS
     seed: int = 0
-    tile: int = 1024
+    tile: int | None = None  # None leaves it to the network.
 
     def __post_init__(self) -> None:
         check_range("samples", self.samples, 1, MAX_DRAWS, whole=True)
         check_range("seed", self.seed, 0, MAX_SEED, whole=True)
-        check_range("tile", self.tile, MIN_TILE, MAX_TILE, whole=True)
+        if self.tile is not None:
+            check_range("tile", self.tile, MIN_TILE, MAX_TILE, whole=True)

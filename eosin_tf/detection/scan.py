@@ -12,7 +12,7 @@ from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.maps import MapPiece, Maps
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.second_look import cut_crops, look_again
-from eosin_tf.detection.segmenter import halo_for, segment
+from eosin_tf.detection.segmenter import halo_for, segment, usual_tile
 from eosin_tf.detection.sightings import Sightings, find_sightings
 from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue import Tissue, find_tissue
@@ -22,7 +22,7 @@ from eosin_tf.images.view import View
 from eosin_tf.predictive.runner import Runner
 from eosin_tf.threads import release_thread_memory
 
-_LARGE_MM2 = 20  # Beside so much tissue, building a network's buffers anew costs nothing.
+_LARGE_MM2 = 2  # Beside so much tissue, loading the networks anew costs little.
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,6 @@ def scan(view: View, tissue: Tissue, networks: Networks, sampling: Sampling) -> 
     """Sample all of a picture, or the tissue of a slide, and find the candidates on tissue."""
     architecture, is_slide = networks.segmenter.architecture, view.source.is_slide
 
-    def wanted(box: Box) -> bool:
-        return not is_slide or tissue.touches(box)
-
     def examine(tile: Tile) -> tuple[Box, Sightings, MapPiece, np.ndarray]:
         def on_own_tissue(points: np.ndarray) -> np.ndarray:
             return np.asarray(tile.core.holds(points) & tissue.searched[tissue.spots(points)])
@@ -81,7 +78,8 @@ def scan(view: View, tissue: Tissue, networks: Networks, sampling: Sampling) -> 
     found, maps = [], Maps(view.bounds)
     blocks = view.bounds.scaled(1 / BLOCK)
     appearance = np.full((*blocks.shape, len(FEATURES)), np.nan, np.float32)
-    tiles = over_tiles(view, examine, sampling.tile, halo_for(architecture), wanted)
+    side = sampling.tile or usual_tile(architecture)
+    tiles = over_tiles(view, examine, side, halo_for(architecture), tissue.wanted_in(view))
     for core, sightings, piece, features in tiles:
         found.append(sightings)
         maps.add(piece)

@@ -13,7 +13,8 @@ from eosin_tf.predictive.runner import Runner, draw_masks
 
 _ORIENTATIONS = 4
 _HOPELESS_LOGIT = -4.0  # A candidate below this in its first orientation is looked at no further.
-_BATCH = 128
+_BATCH = 64
+_SLOPES = [1, 2]  # The channels of normalised density that hold shade's slope across and down.
 
 
 def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
@@ -39,26 +40,45 @@ def look_again(
     """
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
     logits = np.empty((len(crops), len(masks)), np.float32)
-    hopeful = np.arange(len(crops))
-    for orientation in range(min(_ORIENTATIONS, len(masks))):
-        draws = range(orientation, len(masks), _ORIENTATIONS)
-        for start in range(0, len(hopeful), _BATCH):
-            rows = hopeful[start : start + _BATCH]
-            prepared = runner.run("prepare", image=_orient(crops[rows], orientation))
-            features = runner.run("trunk", **prepared)["features"]
-            for draw in draws:
-                drawn = runner.run("draw", features=features, kept=masks[draw])
-                logits[rows, draw] = drawn["logits"][:, 0, 0, 0]
-        if orientation == 0:
-            hopeful = np.flatnonzero(logits[:, draws].mean(1) > _HOPELESS_LOGIT)
+    for start in range(0, len(crops), _BATCH):
+        batch = slice(start, start + _BATCH)
+        logits[batch] = _draw_logits(runner, crops[batch], masks)
+    hopeful = np.flatnonzero(_is_hopeful(logits))
     return replace(sightings[hopeful], score_draws=expit(logits[hopeful]))
 
 
-def _orient(crops: np.ndarray, orientation: int) -> np.ndarray:
-    """Upright, half a turn, and the two mirror images across the diagonals."""
-    order = np.arange(CROP**2).reshape(CROP, CROP)
+def _draw_logits(runner: Runner, crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """`[crop, draw]`. A hopeless crop has only the draws of the first orientation."""
+    prepared = runner.run("prepare", image=crops)["prepared"]
+    logits = np.full((len(crops), len(masks)), np.nan, np.float32)
+    rows = np.arange(len(crops))
+    for orientation in range(min(_ORIENTATIONS, len(masks))):
+        features = runner.run("trunk", prepared=orient(prepared, orientation))["features"]
+        draws = slice(orientation, None, _ORIENTATIONS)
+        drawn = runner.run("draw", features=features, kept=masks[draws])
+        logits[rows, draws] = drawn["logits"][:, 0].T
+        if orientation == 0:
+            rows = np.flatnonzero(_is_hopeful(logits))
+            prepared = prepared[rows]
+        if not len(rows):
+            break
+    return logits
+
+
+def _is_hopeful(logits: np.ndarray) -> np.ndarray:
+    return np.asarray(logits[:, ::_ORIENTATIONS].mean(1) > _HOPELESS_LOGIT)
+
+
+def orient(prepared: np.ndarray, orientation: int) -> np.ndarray:
+    """The normalised density of the crops when upright, half turned, or mirrored on a diagonal."""
+    order = np.arange(prepared[0].size).reshape(prepared[0].shape)
+    signs = np.ones(order.shape, np.float32)
     if orientation >= 2:
-        order = order.T
+        order = order.swapaxes(0, 1)
+        order[..., _SLOPES] = order[..., _SLOPES[::-1]]
     if orientation % 2:
         order = order[::-1, ::-1]
-    return crops.reshape(-1, CROP**2, 3).take(order, axis=1)
+        signs[..., _SLOPES] = -1
+    turned = prepared.reshape(len(prepared), -1).take(order, axis=1)
+    turned *= signs
+    return np.asarray(turned)

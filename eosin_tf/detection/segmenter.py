@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eosin_tf.detection.layout import box_around
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile
 from eosin_tf.detection.tissue import Tissue
-from eosin_tf.detection.trunk import box_around, run_trunk_in, sites_of
+from eosin_tf.detection.trunk import run_trunk_in, sites_of
 from eosin_tf.images.grid import Box
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import SITE, Architecture
@@ -16,7 +17,9 @@ from eosin_tf.predictive.runner import MAP_NAMES, Runner, draw_masks, pad_to_str
 
 # How far the maps around a peak bear on it, in pixels, with and without a centre output.
 _CONTEXT, _WIDER_CONTEXT = 16, 32
-_CHUNK = 8192  # Sites times draws that the head takes at once: they stay in the processor's cache.
+_CHUNK = (
+    16_384  # Sites times draws that the head takes at once: they stay in the processor's cache.
+)
 _LEAST_ENTROPY = 0.0005  # Less rounds to nothing in the stored maps.
 
 
@@ -58,6 +61,11 @@ class Segmentation:
         return values.reshape(rows * SITE, columns * SITE)
 
 
+def usual_tile(architecture: Architecture) -> int:
+    """Larger tiles repeat less of their neighbours' work, but whole draws need much memory."""
+    return 1536 if architecture.samples_by_site else 1024
+
+
 def halo_for(architecture: Architecture) -> int:
     """The pixels that a core needs around it, for results that do not depend on the tiling."""
     strides = math.ceil((architecture.reach + _context(architecture)) / architecture.stride)
@@ -87,21 +95,18 @@ def _doubtful_sites(
     window = box_around(wanted, box, SITE).grown(runner.architecture.reach)
     trunk, seen = run_trunk_in(runner, tile, window)
     shared = seen.clipped(box)
-    in_box, in_seen = sites_of(shared, box), sites_of(shared, seen)
-    is_doubtful = (trunk["doubt"][0, *in_seen, 0] > 0) & wanted[in_box]
-    rows, columns = np.divmod(np.flatnonzero(is_doubtful), is_doubtful.shape[1])
-    sites = (rows + in_box[0].start) * wanted.shape[1] + columns + in_box[1].start
-    return sites, trunk["features"][0, *in_seen][rows, columns]
+    index_in_box = np.full(seen.scaled(1 / SITE).shape, -1, np.int32)
+    indices = np.arange(wanted.size, dtype=np.int32).reshape(wanted.shape)
+    index_in_box[sites_of(shared, seen)] = np.where(wanted, indices, -1)[sites_of(shared, box)]
+    sites = index_in_box.take(trunk["sites"])
+    return sites[sites >= 0], trunk["features"][sites >= 0]
 
 
 def _sample_doubtful(
     runner: Runner, tile: Tile, box: Box, wanted: np.ndarray, masks: np.ndarray
 ) -> Segmentation:
     sites, features = _doubtful_sites(runner, tile, box, wanted)
-    # Whole chunks keep the head's input at one shape.
     size = max(_CHUNK // len(masks), 1)
-    features = np.pad(features, ((0, -len(sites) % size), (0, 0)))
-
     maps = np.empty((len(MAP_NAMES), len(features), SITE**2), np.float32)
     score = np.empty(len(features), np.float32)
     score_draws = np.empty((min(len(masks), KEPT_DRAWS), len(features)), np.float32)
@@ -110,8 +115,7 @@ def _sample_doubtful(
         sampled = runner.run("sample_sites", features=features[chunk], kept=masks)
         maps[:, chunk] = [sampled[name] for name in MAP_NAMES]
         score[chunk], score_draws[:, chunk] = sampled["score"], sampled["score_draws"][:KEPT_DRAWS]
-    real = slice(len(sites))
-    return Segmentation(box, sites, maps[:, real], score[real], score_draws[:, real])
+    return Segmentation(box, sites, maps, score, score_draws)
 
 
 def _sample_everywhere(

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from eosin_tf.detection.layout import lay_out_cores
+from eosin_tf.detection.layout import Wanted, lay_out_cores
 from eosin_tf.images.grid import Box
 from eosin_tf.images.view import View
 from eosin_tf.progress import progress_bar
@@ -29,7 +29,7 @@ def over_tiles(
     work: Callable[[Tile], Outcome],
     side: int,
     halo: int,
-    wanted: Callable[[Box], bool],
+    wanted: Wanted,
 ) -> Iterator[Outcome]:
     """Read each tile and do its work, on a thread for each core.
 
@@ -38,13 +38,14 @@ def over_tiles(
         work: What to do with a tile.
         side: Of the largest cores, in the view's pixels.
         halo: The context around them. It must be a multiple of the network's stride.
-        wanted: Whether a box holds anything of interest. Pixels far from such boxes read as white.
+        wanted: Where to work. Pixels far from there read as white.
     """
     cores = lay_out_cores(view.bounds, side, wanted)
 
     def visit(core: Box) -> Outcome:
         box = core.grown(halo).clipped(view.bounds)
-        return work(Tile(core, box, view.read(box, lambda block: wanted(block.grown(halo)))))
+        pixels = view.read(box, lambda block: wanted.touches(block.grown(halo)))
+        return work(Tile(core, box, pixels))
 
     outcomes = in_parallel(visit, cores)
     yield from progress_bar(outcomes, view.source.path.name, "tile", total=len(cores))

@@ -1,12 +1,12 @@
 """Where the tissue is, judged by colour on an overview."""
 
-import math
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from eosin_tf.detection.colours import SpotClasses, check_brightfield, classify_spots, glass_colour
+from eosin_tf.detection.layout import Wanted
 from eosin_tf.errors import UserError
 from eosin_tf.images.grid import Box, block_sums, bounds_of, grid_indices, white
 from eosin_tf.images.view import View
@@ -51,12 +51,11 @@ class Tissue:
     def area_mm2(self) -> float:
         return float(np.count_nonzero(self.mask) * self.spot_mm2)
 
-    def touches(self, box: Box) -> bool:
-        """Whether a box of scanned pixels holds any searched spot."""
-        # Asked for every block of a slide, so it makes no boxes of its own.
-        rows = slice(max(box.top // SPOT, 0), math.ceil(box.bottom / SPOT))
-        columns = slice(max(box.left // SPOT, 0), math.ceil(box.right / SPOT))
-        return bool(np.count_nonzero(self.searched[rows, columns]))
+    def wanted_in(self, view: View, shrink: int = 1) -> Wanted:
+        """A slide's searched spots, or all of a picture, in a view `shrink` times as coarse."""
+        if view.source.is_slide:
+            return Wanted(self.searched, SPOT // shrink)
+        return Wanted.all_of(view.bounds)
 
     def spots(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns for points in the scanned pixels."""

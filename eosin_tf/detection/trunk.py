@@ -2,7 +2,6 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from eosin_tf.detection.tiles import Tile
@@ -10,17 +9,11 @@ from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.network.architecture import SITE
 from eosin_tf.predictive.runner import Arrays, Runner, pad_to_stride
 
-_BAND_PIXELS = 448 * 1024  # Prepared at once: they stay in the processor's cache.
+_BAND_PIXELS = 768 * 1024  # Prepared at once: they stay in the processor's cache.
 
 
 def sites_of(box: Box, whole: Box) -> tuple[slice, slice]:
     return box.within(whole).scaled(1 / SITE).slices
-
-
-def box_around(wanted: np.ndarray, box: Box, step: int) -> Box:
-    """The part of a box that holds all that is `wanted`, a grid of squares of `step` pixels."""
-    left, top, width, height = cv2.boundingRect(wanted.astype(np.uint8))
-    return Box(left, top, left + width, top + height).scaled(step).moved(*box[:2])
 
 
 def run_trunk_in(runner: Runner, tile: Tile, window: Box) -> tuple[Arrays, Box]:
@@ -33,7 +26,7 @@ def run_trunk_in(runner: Runner, tile: Tile, window: Box) -> tuple[Arrays, Box]:
 
 
 def _prepare(runner: Runner, image: np.ndarray, box: Box) -> np.ndarray:
-    """The trunk's input for a box of the image, made in overlapping bands of one shape."""
+    """The trunk's input for a box of the image, made in overlapping bands."""
     architecture = runner.architecture
     if not architecture.normalised:
         return runner.run("prepare", image=image[:, *box.slices])["prepared"]
@@ -41,12 +34,10 @@ def _prepare(runner: Runner, image: np.ndarray, box: Box) -> np.ndarray:
     lit = box.grown(reach).clipped(bounds_of(image[0]))
     bands = math.ceil(lit.area / _BAND_PIXELS)
     step = stride * math.ceil((box.bottom - box.top) / bands / stride)
-    height = min(step + 2 * reach, lit.bottom - lit.top)
     parts = []
     for top in range(box.top, box.bottom, step):
-        start = min(max(top - reach, lit.top), lit.bottom - height)
-        band = lit._replace(top=start, bottom=start + height)
         part = box._replace(top=top, bottom=top + step).clipped(box)
+        band = part.grown(reach).clipped(lit)
         prepared = runner.run("prepare", image=image[:, *band.slices])["prepared"]
         parts.append(prepared[:, *sites_of(part, band)])
     return np.concatenate(parts, axis=1)

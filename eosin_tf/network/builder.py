@@ -14,7 +14,7 @@ from eosin_tf.network.layers import (
     PadToStride,
     ToPixels,
 )
-from eosin_tf.network.topology import Conv, Operations, run_stages
+from eosin_tf.network.topology import Conv, run_stages
 
 _RARE_LOGIT = -4.5  # Cells are rare among pixels: starting at even odds wastes the first steps.
 
@@ -65,7 +65,7 @@ def build_network(architecture: Architecture, size: int | None = None) -> keras.
     else:
         image = keras.Input((size, size, 3), name="image")
         padded = PadToStride(architecture.stride)(image)
-    shared, sampled = Operations(partial(conv, False)), Operations(partial(conv, True))
+    shared, sampled = partial(conv, False), partial(conv, True)
     features = run_stages(architecture, architecture.shared_stages, shared, [padded])
     (logits,) = run_stages(architecture, architecture.sampled_stages, sampled, features)
     if not is_unet:

@@ -3,6 +3,8 @@
 Exposure and white balance add a constant to a density, and fading multiplies it. Less its local
 mean and over its local spread, it keeps neither. Colour is taken at half resolution, as JPEG keeps
 it, and less what the local shade explains, which leaves what is redder or bluer than its setting.
+
+In between, channels come first: the runtimes are quick only along a long last axis.
 """
 
 import keras
@@ -10,91 +12,16 @@ import numpy as np
 import tensorflow as tf
 
 from eosin_tf.network.architecture import LIGHT_BLOCK, SITE
-from eosin_tf.network.layers import Shape, register
+from eosin_tf.network.layers import Shape, Upsample, register
 
 CHANNELS = 6  # For each site: its shade, three details of shade within it, and two of colour.
 _LUMA = np.array([0.299, 0.587, 0.114])  # JPEG's weights.
-_STRAY_LIGHT = 4.0  # Of 255: keeps the logarithm of black finite.
+_WHITE = 256
+_STRAY_LIGHT = 4.0  # Keeps the logarithm of black finite.
 # Floors on the variances, so that the noise of empty glass is not blown up.
 _SHADE_FLOOR, _COLOUR_FLOOR, _COLOUR_FLOOR_PER_SHADE = 2e-5, 1e-6, 0.002
 _LIMIT = 4.5  # Standard deviations, approached smoothly: rare extremes would coarsen int8's steps.
-# On the way there are two more channels: each colour plus a share of the shade. Their variances
-# give the covariances, and they carry the shade to the colours, so channels need no other product.
-_WORKING = CHANNELS + 2
-_SHARE = 1 / 8  # About the size of colour beside shade, at which rounding costs least.
-_SHADE, _DETAILS, _COLOURS, _SUMS = slice(0, 1), slice(1, 4), slice(4, 6), slice(6, 8)
-_LUMAS, _RESULTS, _ALL = slice(0, 4), slice(0, CHANNELS), slice(None)
-_PAIR = 2  # Sites side by side in the last axis: together they fill a processor's widest vector.
-
-
-def _light_kernel() -> np.ndarray:
-    """From a site's two rows of RGB to its four lumas and its mean red, green and blue."""
-    kernel = np.zeros((SITE, SITE, 3, 7))
-    for number, (row, column) in enumerate(np.ndindex(SITE, SITE)):
-        kernel[row, column, :, number] = _LUMA
-        kernel[row, column, :, 4:] = np.eye(3) / SITE**2
-    return kernel.reshape(SITE, 1, SITE * 3, 7)
-
-
-def _density_matrix() -> np.ndarray:
-    """From the logarithms of those seven to the working channels."""
-    matrix = np.zeros((7, _WORKING))
-    matrix[:4, _LUMAS] = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]) * [0.25, 0.5, 0.5, 0.5]
-    matrix[4:, _COLOURS] = np.array([[-1, -1], [1, -1], [0, 2]]) / np.sqrt([2, 6])
-    matrix[:, _SUMS] = matrix[:, _COLOURS] + _SHARE * matrix[:, _SHADE]
-    return -matrix
-
-
-def _sharing(sources: slice, targets: slice) -> np.ndarray:
-    """A matrix that gives each target channel the sum of the sources."""
-    matrix = np.zeros((_WORKING, _WORKING))
-    matrix[sources, targets] = 1
-    return matrix
-
-
-def _copying(sources: slice, targets: slice) -> np.ndarray:
-    """A matrix that gives each target channel its own source."""
-    identity = np.eye(_WORKING)
-    return np.asarray(identity[:, sources] @ identity[targets])
-
-
-def _mix(x: tf.Tensor, matrix: np.ndarray) -> tf.Tensor:
-    return tf.nn.conv2d(x, matrix[None, None].astype(np.float32), 1, "VALID")
-
-
-def _repeat(x: tf.Tensor, times: int) -> tf.Tensor:
-    return tf.tile(x, [1, 1, 1, times])
-
-
-def _for_pairs(kernel: np.ndarray) -> np.ndarray:
-    return np.kron(np.eye(_PAIR), kernel).astype(np.float32)
-
-
-def _density(pixels: tf.Tensor) -> tf.Tensor:
-    """From rows of pixels to rows of sites, both in pairs of sites."""
-    rgb = tf.cast(pixels, tf.float32)
-    light = tf.nn.conv2d(rgb, _for_pairs(_light_kernel()), (SITE, 1), "VALID") + _STRAY_LIGHT
-    return _mix(tf.math.log(light / 256), _for_pairs(_density_matrix()))
-
-
-def _fit(mean: tf.Tensor, variance: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The slope on shade, the offset and the gain that normalise each channel of a block."""
-    own_variances = _copying(_COLOURS, _COLOURS) + _SHARE**2 * _sharing(_SHADE, _COLOURS)
-    covariance = _mix(variance, (_copying(_SUMS, _COLOURS) - own_variances) / (2 * _SHARE))
-    slope = covariance / (_mix(variance, _sharing(_SHADE, _ALL)) + _SHADE_FLOOR)
-    offset = mean - slope * _mix(mean, _sharing(_SHADE, _ALL))
-    unexplained = tf.nn.relu(variance - slope * covariance)
-
-    pooling = (
-        _sharing(_SHADE, _LUMAS)
-        + _sharing(_DETAILS, _LUMAS) / 4
-        + _sharing(_COLOURS, _COLOURS) / 2
-        + _sharing(_SHADE, _COLOURS) * _COLOUR_FLOOR_PER_SHADE
-    )
-    floor = np.full(_WORKING, _SHADE_FLOOR, np.float32)
-    floor[_COLOURS] = _COLOUR_FLOOR
-    is_result = np.float32(np.arange(_WORKING) < CHANNELS)
-    return slope, offset, is_result * tf.math.rsqrt(_mix(unexplained, pooling) + floor)
+_LUMAS = SITE**2
 
 
 @register
@@ -102,7 +29,7 @@ class NormalisedDensity(keras.layers.Layer):
     """From `[batch, height, width, 3]` in 0 to 255 to `[batch, height / 2, width / 2, 6]`.
 
     Blocks of sites are measured, and each quarter of a block is normalised alike. The sites are
-    held as `[strip, row, pair, channel]`, with strips as high as a quarter, so that one row of
+    held as `[channel, strip, row, column]`, with strips as high as a quarter, so that one row of
     factors serves a whole strip.
 
     Args:
@@ -119,53 +46,106 @@ class NormalisedDensity(keras.layers.Layer):
         return {"name": self.name, "whole": self.whole}
 
     def call(self, image: tf.Tensor) -> tf.Tensor:
-        batch, height = tf.shape(image)[0], tf.shape(image)[1]
-        # LiteRT plans its memory ahead only if no size is found by division.
-        paired = tf.reshape(image, [batch, height, -1, _PAIR * SITE * 3])
-        pairs = tf.shape(paired)[2]
-        density = _density(tf.reshape(paired, [-1, self._strip * SITE, pairs, paired.shape[-1]]))
+        batch, height, width, _ = tf.unstack(tf.shape(image))
+        rows, columns = height // SITE, width // SITE
+        grid = [batch, rows // self._block, columns // self._block]
+        lumas, colours = (
+            tf.reshape(x, [x.shape[0], -1, self._strip, columns]) for x in _densities(image)
+        )
+        shade = lumas[:1]
+        terms = (lumas, lumas * lumas, colours, colours * colours, colours * shade)
+        means = self._around(tf.concat([self._block_means(x, columns) for x in terms], 0), grid)
+        fit = _fit(*_split_like(means, terms))
+        spread = self._along_strips(tf.concat(fit, 0), grid, columns)
+        luma_offset, luma_gain, colour_offset, colour_gain, slope = _split_like(spread, fit)
 
-        mean = self._average(density, batch)
-        variance = tf.nn.relu(self._average(density * density, batch) - mean * mean)
-        slope, offset, gain = map(self._smooth, _fit(mean, variance))
-        limited = _LIMIT * tf.tanh(self._normalise(density, pairs, slope, offset, gain / _LIMIT))
-        return tf.reshape(limited, [batch, -1, pairs * _PAIR, CHANNELS])
+        lumas = (lumas - luma_offset) * luma_gain
+        colours = (colours - colour_offset - slope * shade) * colour_gain
+        limited = _LIMIT * tf.tanh(tf.concat([lumas, colours], 0))
+        by_site = tf.transpose(tf.reshape(limited, [CHANNELS, -1]))
+        return tf.reshape(by_site, [batch, rows, columns, CHANNELS])
 
-    def _normalise(
-        self,
-        density: tf.Tensor,
-        pairs: tf.Tensor,
-        slope: tf.Tensor,
-        offset: tf.Tensor,
-        gain: tf.Tensor,
+    def _block_means(self, x: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+        """`[channel, block]`."""
+        down = tf.reduce_mean(tf.reshape(x, [-1, self._block, columns]), 1)
+        across = np.full((self._block, 1), 1 / self._block, np.float32)
+        return tf.reshape(tf.reshape(down, [-1, self._block]) @ across, [x.shape[0], -1])
+
+    def _around(self, blocks: tf.Tensor, grid: list[tf.Tensor]) -> tf.Tensor:
+        """The mean over each block and its neighbours."""
+        return blocks if self.whole else _blurred(_on_grid(blocks, grid))
+
+    def _along_strips(
+        self, blocks: tf.Tensor, grid: list[tf.Tensor], columns: tf.Tensor
     ) -> tf.Tensor:
-        """(density - slope × shade - offset) × gain, with shade as a sum less its colour."""
-
-        def along_strips(x: tf.Tensor) -> tf.Tensor:
-            return tf.reshape(_repeat(x, self._strip), [-1, 1, pairs, _PAIR * _WORKING])
-
-        less_shade = (_copying(_COLOURS, _COLOURS) - _copying(_COLOURS, _SUMS)) / _SHARE
-        factor = gain + _mix(slope * gain, less_shade)
-        terms = density * along_strips(factor) - along_strips(offset * gain)
-        adding = _copying(_RESULTS, _RESULTS) + _copying(_SUMS, _COLOURS)
-        return _mix(terms, _for_pairs(adding[:, _RESULTS]))
-
-    def _average(self, x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
-        """`[batch, rows, columns, channel]`: the mean over each block and those around it."""
-        within_strip = (self._strip, self._block // _PAIR)
-        parts = tf.nn.avg_pool2d(x, within_strip, within_strip, "VALID")
-        parts = tf.reshape(parts, [batch, -1, tf.shape(parts)[2] * _PAIR, _WORKING])
-        of_block = (self._block // self._strip, _PAIR)
-        blocks = tf.nn.avg_pool2d(parts, of_block, of_block, "VALID")
-        return blocks if self.whole else tf.nn.avg_pool2d(blocks, 3, 1, "SAME")
-
-    def _smooth(self, blocks: tf.Tensor) -> tf.Tensor:
-        """From blocks to their quarters, so that their seams do not show."""
+        """From blocks to `[channel, strip, 1, column]`, smoothed so that no seams show."""
         if self.whole:
-            return blocks
-        quarters = tf.nn.depth_to_space(_repeat(blocks, 4), 2)
-        return tf.nn.avg_pool2d(quarters, 3, 1, "SAME")
+            return blocks[..., None, None]
+        quarters = _blurred(Upsample()(_on_grid(blocks, grid)))
+        # A product repeats values fastest, and more so four at a time.
+        repeating = np.repeat(np.eye(4, dtype=np.float32), self._strip, 1)
+        repeated = tf.reshape(quarters, [-1, 4]) @ repeating
+        return tf.reshape(repeated, [blocks.shape[0], -1, 1, columns])
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and side // SITE for side in shape[1:3])
         return (shape[0], height, width, CHANNELS)
+
+
+def _densities(image: tf.Tensor) -> list[tf.Tensor]:
+    """Shade with its three details, and the two colours, each as `[channel, site]`."""
+    columns, values = tf.shape(image)[2] // SITE, _LUMAS * 3
+    by_row = tf.transpose(tf.reshape(image, [-1, columns, SITE * 3]), [0, 2, 1])
+    by_value = tf.transpose(tf.reshape(by_row, [-1, values, columns]), [1, 0, 2])
+    rgb = tf.cast(tf.reshape(by_value, [values, -1]), tf.float32)
+
+    pixel_lumas = np.kron(np.eye(_LUMAS), _LUMA)
+    mean_rgb = np.tile(np.eye(3), _LUMAS) / _LUMAS
+    light = np.float32(np.vstack([pixel_lumas, mean_rgb]) / _WHITE) @ rgb
+    logarithms = tf.math.log(light + _STRAY_LIGHT / _WHITE)
+
+    mixing = np.zeros((CHANNELS, _LUMAS + 3), np.float32)
+    differences = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]])
+    mixing[:_LUMAS, :_LUMAS] = differences * [[0.25], [0.5], [0.5], [0.5]]
+    mixing[_LUMAS:, _LUMAS:] = np.array([[-1, 1, 0], [-1, -1, 2]]) / np.sqrt([[2], [6]])
+    return [-part @ logarithms for part in np.split(mixing, [_LUMAS])]
+
+
+def _fit(
+    luma: tf.Tensor,
+    luma_square: tf.Tensor,
+    colour: tf.Tensor,
+    colour_square: tf.Tensor,
+    colour_by_shade: tf.Tensor,
+) -> tuple[tf.Tensor, ...]:
+    """From a block's means: offset and gain of luma and of colour, and colour's slope on shade."""
+    luma_variance = tf.nn.relu(luma_square - luma * luma)
+    shade, shade_variance = luma[:1], luma_variance[:1]
+    detail_variance = tf.reduce_sum(luma_variance[1:], 0, keepdims=True) / _LUMAS
+    luma_gain = _gain(shade_variance + detail_variance + _SHADE_FLOOR)
+
+    covariance = colour_by_shade - colour * shade
+    slope = covariance / (shade_variance + _SHADE_FLOOR)
+    unexplained = tf.nn.relu(colour_square - colour * colour - slope * covariance)
+    floor = _COLOUR_FLOOR + _COLOUR_FLOOR_PER_SHADE * shade_variance
+    colour_gain = _gain(tf.reduce_mean(unexplained, 0, keepdims=True) + floor)
+    return luma, luma_gain, colour - slope * shade, colour_gain, slope
+
+
+def _gain(variance: tf.Tensor) -> tf.Tensor:
+    return tf.math.rsqrt(variance) / _LIMIT
+
+
+def _split_like(joined: tf.Tensor, parts: tuple[tf.Tensor, ...]) -> list[tf.Tensor]:
+    return list(tf.split(joined, [part.shape[0] for part in parts]))
+
+
+def _on_grid(blocks: tf.Tensor, grid: list[tf.Tensor]) -> tf.Tensor:
+    """From `[channel, block]` to `[batch, rows, columns, channel]`."""
+    return tf.reshape(tf.transpose(blocks), [*grid, blocks.shape[0]])
+
+
+def _blurred(on_grid: tf.Tensor) -> tf.Tensor:
+    """The mean of each 3 × 3, as `[channel, place]`."""
+    means = tf.nn.avg_pool2d(on_grid, 3, 1, "SAME")
+    return tf.transpose(tf.reshape(means, [-1, on_grid.shape[-1]]))

@@ -6,10 +6,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from eosin_tf.network.architecture import SITE, Architecture
-from eosin_tf.network.bands import from_bands, to_bands, with_border
-from eosin_tf.network.layers import MonteCarloDropout, upsample
-from eosin_tf.network.topology import Conv, Levels, Operations, run_stages
+from eosin_tf.network.architecture import Architecture
+from eosin_tf.network.layers import MonteCarloDropout
+from eosin_tf.network.topology import Apply, Conv, Levels, run_stages
+
+_FAINTER = 0.98
 
 
 class FoldedNetwork:
@@ -18,20 +19,18 @@ class FoldedNetwork:
     Args:
         architecture: The network's.
         network: The Keras model.
-        for_conversion: Use only operations that LiteRT runs fast at any size.
+        for_int8: Pad the channels to what int8 runs fast.
 
     Attributes:
         dropout_channels: Where each dropout layer's channels lie in a draw's mask.
         mask_width: The length of that mask.
-        is_banded: Whether `shared` works on `bands`, and so takes one image at a time.
     """
 
     def __init__(
-        self, architecture: Architecture, network: keras.Model, for_conversion: bool = False
+        self, architecture: Architecture, network: keras.Model, for_int8: bool = False
     ) -> None:
         self.architecture = architecture
-        self._for_conversion = for_conversion
-        self.is_banded = for_conversion and architecture.block != "crop"
+        self._for_int8 = for_int8
         self._weights = {layer.name: layer.get_weights() for layer in network.layers}
         self._epsilon = network.get_layer("stem_norm").epsilon
         self.dropout_channels: dict[str, slice] = {}
@@ -45,48 +44,57 @@ class FoldedNetwork:
 
     def prepare(self, image: tf.Tensor) -> tf.Tensor:
         """The input stage, on uint8 RGB that is padded to the stride."""
-        rgb = tf.cast(image, tf.float32)
-        return run_stages(self.architecture, ("input",), self._operations(None), [rgb])[0]
+        return run_stages(self.architecture, ("input",), self._convolve, [image])[0]
 
     def shared(self, prepared: tf.Tensor) -> Levels:
         """The features that all draws start from."""
-        architecture, stages = self.architecture, self.architecture.shared_stages[1:]
-        operations = self._operations(None, self.is_banded)
-        if not self.is_banded:
-            return run_stages(architecture, stages, operations, [prepared])
-        rows = architecture.stride // (SITE if architecture.normalised else 1)
-        levels = run_stages(architecture, stages, operations, [to_bands(prepared, rows)])
-        return [from_bands(level) for level in levels]
+        stages = self.architecture.shared_stages[1:]
+        return run_stages(self.architecture, stages, self._convolve, [prepared])
 
     def logits(self, features: Levels, kept: tf.Tensor | None) -> tf.Tensor:
-        """One draw, from a mask with 1 for kept channels; without a mask, no dropout.
+        """One draw, from a mask with 1 for kept channels; without a mask, no dropout."""
+        return self._sampled(partial(self._convolve, kept=kept), features)
 
-        Masks of `[draw, 1, 1, channel]` give all their draws of one input, as a batch.
-        """
-        factors = None if kept is None else kept / (1 - self.architecture.dropout)
-        stages = self.architecture.sampled_stages
-        return run_stages(self.architecture, stages, self._operations(factors), features)[0]
+    def crop_logits(self, features: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
+        """Several draws of a second look as one batch: `[draw, 1, crop]`."""
+        crops = tf.shape(features)[0]
 
-    def _operations(self, factors: tf.Tensor | None, on_bands: bool = False) -> Operations:
-        enlarge = _shapeless_upsample if self._for_conversion else upsample
-        return Operations(partial(self._convolve, factors, on_bands), enlarge)
+        def convolve(unit: Conv, x: tf.Tensor) -> tf.Tensor:
+            # The channels themselves are dropped, since int8 needs constant weights.
+            rows, columns, channels = x.shape[1:]
+            factors = tf.tile(self._dropout(unit, masks), [1, rows * columns])
+            by_draw = tf.reshape(x, [-1, crops, rows * columns * channels]) * factors[:, None]
+            return self._convolve(unit, tf.reshape(by_draw, [-1, rows, columns, channels]))
 
-    def _convolve(
-        self, factors: tf.Tensor | None, on_bands: bool, unit: Conv, x: tf.Tensor
-    ) -> tf.Tensor:
+        return tf.reshape(self._sampled(convolve, [features]), [-1, 1, crops])
+
+    def site_logits(self, features: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
+        """Several draws of 1 × 1 kernels, from `[site, channel]` to `[draw, output, site]`."""
+
+        def multiply(unit: Conv, x: tf.Tensor) -> tf.Tensor:
+            kernel, bias = self._fold(unit)
+            by_draw = tf.transpose(kernel[0, 0]) * self._dropout(unit, masks)[:, None]
+            x = by_draw @ x + bias[:, None]
+            return tf.nn.relu(x) if unit.relu else x
+
+        return self._sampled(multiply, [tf.transpose(features)])
+
+    def _sampled(self, conv: Apply, features: Levels) -> tf.Tensor:
+        return run_stages(self.architecture, self.architecture.sampled_stages, conv, features)[0]
+
+    def _convolve(self, unit: Conv, x: tf.Tensor, kept: tf.Tensor | None = None) -> tf.Tensor:
         kernel, bias = self._fold(unit)
-        if factors is not None:
-            channels = factors[..., self.dropout_channels[unit.owner]]
-            if self._for_conversion or channels.shape.rank > 1:
-                x = x * channels
-            else:
-                # Dropping a channel equals zeroing its weights, and those are far fewer.
-                kernel = kernel * channels[:, None]
-        padding = unit.padding.upper()
-        if on_bands and unit.kernel > 1:
-            x, padding = with_border(x), "VALID"
-        x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, unit.stride, padding), bias)
+        if kept is not None:
+            # Dropping a channel equals zeroing its weights, and those are far fewer.
+            kernel = kernel * self._dropout(unit, kept)[:, None]
+        if self._for_int8:
+            x, kernel = _with_channels_in_fours(x, kernel)
+        x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, unit.stride, unit.padding.upper()), bias)
         return tf.nn.relu(x) if unit.relu else x
+
+    def _dropout(self, unit: Conv, kept: tf.Tensor) -> tf.Tensor:
+        """The factor of each of the unit's input channels, along the last axis."""
+        return kept[..., self.dropout_channels[unit.owner]] / (1 - self.architecture.dropout)
 
     def _fold(self, unit: Conv) -> tuple[tf.Tensor, tf.Tensor]:
         kernel, bias = self._weights[unit.owner]
@@ -97,6 +105,16 @@ class FoldedNetwork:
         return tf.constant(kernel), tf.constant(bias)
 
 
-def _shapeless_upsample(x: tf.Tensor, factor: int) -> tf.Tensor:
-    """`upsample` without reading the tensor's shape, which would keep LiteRT off its fast path."""
-    return tf.nn.depth_to_space(tf.concat([x] * factor**2, -1), factor)
+def _with_channels_in_fours(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The same convolution on a multiple of four channels, without which int8 takes twice as long.
+
+    The added ones are slightly fainter copies of the last, which for the stem are the colours.
+    A copy is rounded differently, so some of the error cancels.
+    """
+    channels = x.shape[-1]
+    spare = -channels % 4
+    if not spare:
+        return x, kernel
+    identity = np.eye(channels, dtype=np.float32)
+    widening = np.hstack([identity, _FAINTER * identity[:, -spare:]])
+    return x @ widening, np.linalg.pinv(widening) @ kernel

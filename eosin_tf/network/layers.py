@@ -1,13 +1,10 @@
 """The few layers that Keras lacks."""
 
-from collections.abc import Callable
-
 import keras
 import tensorflow as tf
 
 register = keras.saving.register_keras_serializable("eosin_tf")
 Shape = tuple[int | None, ...]
-Upsampling = Callable[[tf.Tensor, int], tf.Tensor]
 
 
 @register
@@ -94,11 +91,6 @@ class Upsample(keras.layers.Layer):
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and 2 * side for side in shape[1:3])
         return (shape[0], height, width, shape[3])
-
-
-def upsample(x: tf.Tensor, factor: int) -> tf.Tensor:
-    """By a power of two."""
-    return x if factor == 1 else upsample(Upsample()(x), factor // 2)
 
 
 @register

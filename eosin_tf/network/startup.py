@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 
 @contextmanager
@@ -37,3 +38,13 @@ def load_tensorflow() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with quietly():
         import_module("tensorflow").config.list_physical_devices()
+
+
+@cache
+def load_onnx_runtime() -> ModuleType:
+    """Import it only through here: left alone, it reports its use to its makers."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    with quietly():
+        runtime = import_module("onnxruntime")
+    runtime.disable_telemetry_events()  # The caller's own program may have imported it before.
+    return runtime

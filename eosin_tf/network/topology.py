@@ -1,6 +1,6 @@
 """How each architecture is wired, stage by stage.
 
-The wiring takes its operations as an argument, so the Keras model, the SavedModel and the
+The wiring takes its convolution as an argument, so the Keras model, the SavedModel and the
 converted form are the same network by construction.
 """
 
@@ -13,7 +13,7 @@ from keras import layers
 
 from eosin_tf.network.architecture import CROP, SITE, STAGES, Architecture, Stage
 from eosin_tf.network.density import NormalisedDensity
-from eosin_tf.network.layers import Upsampling, upsample
+from eosin_tf.network.layers import Upsample
 
 
 @dataclass(frozen=True)
@@ -38,23 +38,17 @@ Apply = Callable[[Conv, tf.Tensor], tf.Tensor]
 Levels = list[tf.Tensor]  # Feature maps, finest first. Only an encoder returns more than one.
 
 
-@dataclass(frozen=True)
-class Operations:
-    conv: Apply
-    upsample: Upsampling = upsample
-
-
 def run_stages(
-    architecture: Architecture, stages: tuple[Stage, ...], operations: Operations, levels: Levels
+    architecture: Architecture, stages: tuple[Stage, ...], conv: Apply, levels: Levels
 ) -> Levels:
     """The input stage takes RGB in 0 to 255, padded to the stride. The head gives logits."""
     wiring = dict(zip(STAGES, (_input, _stem, _encoder, _decoder, _head), strict=True))
     for stage in stages:
-        levels = wiring[stage](architecture, operations, levels)
+        levels = wiring[stage](architecture, conv, levels)
     return levels
 
 
-def _input(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
+def _input(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
     (image,) = levels
     if not architecture.normalised:
         return [layers.Rescaling(1 / 64, -2.5)(image)]  # Centred near the colour of tissue.
@@ -62,16 +56,16 @@ def _input(architecture: Architecture, operations: Operations, levels: Levels) -
     return [NormalisedDensity(whole, name="density")(image)]
 
 
-def _stem(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
+def _stem(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
     unit = Conv("stem", architecture.widths[0])
     if architecture.block == "strided" and not architecture.normalised:
         unit = replace(unit, kernel=2 * SITE, stride=SITE)  # Density comes on sites already.
-    x = operations.conv(unit, levels[0])
+    x = conv(unit, levels[0])
     return [layers.MaxPooling2D()(x) if architecture.block == "crop" else x]
 
 
-def _encoder(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
-    conv, (x,) = operations.conv, levels
+def _encoder(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
+    (x,) = levels
     first, *deeper = architecture.widths
     if architecture.block == "crop":
         for number, width in enumerate(deeper):
@@ -95,28 +89,28 @@ def _encoder(architecture: Architecture, operations: Operations, levels: Levels)
     return levels
 
 
-def _decoder(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
-    conv, (*skips, x) = operations.conv, levels
+def _decoder(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
+    *skips, x = levels
     for level in reversed(range(len(skips))):
         skip, width = skips[level], architecture.widths[level]
         if architecture.block == "strided":
             x = conv(Conv(f"narrow{level}", width, kernel=1, relu=False), x)
-            x = layers.Add()([operations.upsample(x, 2), skip])
+            x = layers.Add()([Upsample()(x), skip])
             x = conv(Conv(f"up{level}", width), x)
             continue
-        x = operations.upsample(x, 2)
+        x = Upsample()(x)
         if architecture.attention:
             skip = _attend(conv, f"gate{level}", skip, x)
         x = _block(architecture, conv, f"up{level}", layers.Concatenate()([x, skip]), width)
     return [x]
 
 
-def _head(architecture: Architecture, operations: Operations, levels: Levels) -> Levels:
+def _head(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
     (x,) = levels
     if architecture.head_width:
-        x = operations.conv(Conv("hidden", architecture.head_width, kernel=1), x)
+        x = conv(Conv("hidden", architecture.head_width, kernel=1), x)
     logits = Conv("head", len(architecture.outputs), kernel=1, norm=False, relu=False)
-    return [operations.conv(logits, x)]
+    return [conv(logits, x)]
 
 
 def _block(

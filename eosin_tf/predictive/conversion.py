@@ -1,18 +1,25 @@
-"""A network's steps as LiteRT files, converted from the same graph code as the SavedModel."""
+"""A network's steps as ONNX files, converted from the same graph code as the SavedModel."""
 
-import warnings
+import logging
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import keras
 import numpy as np
+import onnx
 import tensorflow as tf
+import tf2onnx
 
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.startup import quietly
 from eosin_tf.predictive.graphs import Graphs
-from eosin_tf.predictive.lite_runner import converted_steps
+from eosin_tf.predictive.int8 import to_int8
+from eosin_tf.predictive.onnx_runner import converted_steps, open_session
 from eosin_tf.predictive.runner import Arrays, draw_masks
 from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
+
+_OPSET = 18
+_TYPICAL_DRAWS = 2  # For each batch of typical input.
 
 
 def convert(
@@ -27,29 +34,60 @@ def convert(
             without any, all steps stay in float32.
     """
     graphs, runner = Graphs(architecture, network, True), TensorFlowRunner(architecture, network)
-    masks = draw_masks(runner, 20, 0)
-    if graphs.folded.is_banded:
-        images = [image[None] for batch in images for image in batch]
 
     def typical_inputs(step: str) -> Iterator[Arrays]:
         for number, batch in enumerate(images):
             inputs = runner.run("prepare", image=batch)
             if step == "draw":
-                inputs = runner.run("trunk", **inputs) | {"kept": masks[number % len(masks)]}
+                inputs = runner.run("trunk", **inputs) | {
+                    "kept": draw_masks(runner, _TYPICAL_DRAWS, number)
+                }
             yield inputs
 
     # Logarithms and the small heads need float32; the convolutions are where the time goes.
     in_int8 = ("trunk", "draw") if architecture.block == "crop" else ("trunk",)
     files = {}
     for step in converted_steps(architecture):
-        function = tf.function(getattr(graphs, step), autograph=False)
-        traced = function.get_concrete_function(**graphs.specs(step))
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module())
-        if images and step in in_int8:
-            converter.optimizations = [tf.lite.Optimize.DEFAULT]
-            converter.representative_dataset = lambda step=step: typical_inputs(step)
-            if architecture.samples_by_site:
-                converter.inference_output_type = tf.int8
-        with quietly(), warnings.catch_warnings(action="ignore"):
-            files[step] = converter.convert()
+        with quietly(), _without_advice():
+            model = _to_onnx(graphs, step)
+            if images and step in in_int8:
+                model = to_int8(model, list(typical_inputs(step)))
+        files[step] = model.SerializeToString()
+        open_session(files[step])  # The converter passes over what it cannot convert.
     return files
+
+
+@contextmanager
+def _without_advice() -> Iterator[None]:
+    """The converters warn on the root logger, and would give it a handler if it has none."""
+    silence, disabled = logging.NullHandler(), logging.root.manager.disable
+    logging.root.addHandler(silence)
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(disabled)
+        logging.root.removeHandler(silence)
+
+
+def _to_onnx(graphs: Graphs, step: str) -> onnx.ModelProto:
+    function = tf.function(getattr(graphs, step), autograph=False)
+    specs = [tf.TensorSpec.from_spec(spec, name) for name, spec in graphs.specs(step).items()]
+    handlers: dict[str, object] = {"MulNoNan": (_multiply_no_nan, []), "Log1p": (_log1p, [])}
+    model, _ = tf2onnx.convert.from_function(function, specs, _OPSET, custom_op_handlers=handlers)
+    return model
+
+
+def _multiply_no_nan(graph: tf2onnx.graph.Graph, node: tf2onnx.graph.Node, *_: object) -> None:
+    """TFP's entropy needs log(0) × 0 = 0, which ONNX lacks. A finite logarithm gives the same."""
+    least = graph.make_const(f"{node.name}/least", np.array(np.finfo(np.float32).min))
+    finite = graph.make_node("Clip", [node.input[0], least.output[0]])
+    graph.replace_input(node, node.input[0], finite.output[0], 0)
+    node.type = "Mul"
+
+
+def _log1p(graph: tf2onnx.graph.Graph, node: tf2onnx.graph.Node, *_: object) -> None:
+    one = graph.make_const(f"{node.name}/one", np.array(1, np.float32))
+    total = graph.make_node("Add", [node.input[0], one.output[0]])
+    graph.replace_input(node, node.input[0], total.output[0], 0)
+    node.type = "Log"

@@ -26,10 +26,10 @@ class Graphs:
     """
 
     def __init__(
-        self, architecture: Architecture, network: keras.Model, for_conversion: bool = False
+        self, architecture: Architecture, network: keras.Model, for_int8: bool = False
     ) -> None:
         self.architecture = architecture
-        self.folded = FoldedNetwork(architecture, network, for_conversion)
+        self.folded = FoldedNetwork(architecture, network, for_int8)
         self._side = network.input_shape[1]
 
     def specs(self, step: str) -> dict[str, tf.TensorSpec]:
@@ -37,9 +37,8 @@ class Graphs:
         side, normalised = self._side, self.architecture.normalised
         image = tf.TensorSpec([None, side, side, 3], tf.uint8)
         sites = side and side // SITE
-        batch = 1 if self.folded.is_banded else None
         one_prepared = [sites, sites, CHANNELS] if normalised else image.shape[1:]
-        prepared = tf.TensorSpec([batch, *one_prepared])
+        prepared = tf.TensorSpec([None, *one_prepared])
         if step == "prepare":
             return {"image": image}
         if step == "trunk":
@@ -48,10 +47,10 @@ class Graphs:
         if step == "sample_everywhere":
             return {"image": image, "kept": masks}
         trunk = tf.function(self.trunk, autograph=False).get_concrete_function(prepared)
-        features = tf.TensorSpec(trunk.structured_outputs["features"].shape)
-        if step == "sample_sites":
-            return {"features": tf.TensorSpec([None, features.shape[-1]]), "kept": masks}
-        return {"features": features, "kept": tf.TensorSpec([self.folded.mask_width])}
+        shape = trunk.structured_outputs["features"].shape
+        if self.architecture.block != "crop":
+            shape = [None, shape[-1]]
+        return {"features": tf.TensorSpec(shape), "kept": masks}
 
     def prepare(self, image: tf.Tensor) -> Tensors:
         return {"prepared": self.folded.prepare(image)}
@@ -60,17 +59,18 @@ class Graphs:
         (features,) = self.folded.shared(prepared)
         if not self.architecture.samples_by_site:
             return {"features": features}
-        return {"features": features, "doubt": _doubt(self.folded.logits([features], None))}
+        return _doubtful(features, self.folded.logits([features], None))
 
     def draw(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:
-        return {"logits": self.folded.logits([features], kept)}
+        """A classifier's draws, for a few crops or places."""
+        if self.architecture.block == "crop":
+            return {"logits": self.folded.crop_logits(features, kept)}
+        return {"logits": self.folded.site_logits(features, kept)}
 
     def sample_sites(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:
         """All draws of a UNet's head for a few sites."""
-        logits = self.folded.logits([features[None, None]], kept[:, None, None])
-        # LiteRT is slow to cut along a last axis.
-        by_output = tf.transpose(tf.squeeze(logits, 1), [0, 2, 1])
-        foreground, centre = tf.split(by_output, [SITE**2, 1], axis=1)
+        logits = self.folded.site_logits(features, kept)
+        foreground, centre = tf.split(logits, [SITE**2, 1], axis=1)
         mixture = mix_at_once(foreground, tf.sigmoid(tf.squeeze(centre, 1)))._asdict()
         return mixture | {name: tf.transpose(mixture[name]) for name in MAP_NAMES}
 
@@ -108,11 +108,11 @@ class Graphs:
         """The head sees one site at a time, so it is sampled only where that matters."""
         (shared,) = self.folded.shared(self.folded.prepare(image))
         logits = self.folded.logits([shared], None)
-        features = tf.reshape(shared, [-1, shared.shape[-1]])
         steady = tf.reshape(logits, [-1, len(_DOUBT_LOGITS)])
-        doubtful = tf.where(tf.reshape(_doubt(logits), [-1]) > 0)
+        doubtful = _doubtful(shared, logits)
+        sites = doubtful["sites"][:, None]
         # A spare site is added and dropped again, because a convolution refuses an empty input.
-        chosen = tf.gather(features, tf.pad(doubtful[:, 0], [[0, 1]]))[None, None]
+        chosen = tf.pad(doubtful["features"], [[0, 1], [0, 0]])[None, None]
 
         def draw(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             return self.folded.logits([chosen], kept[index])[0, 0, :-1, :-1], tf.zeros([])
@@ -125,13 +125,16 @@ class Graphs:
         )
         shape = tf.concat([tf.shape(logits)[:3], [SITE**2]], 0)
         return {
-            name: tf.reshape(tf.tensor_scatter_nd_update(values, doubtful, sampled[name]), shape)
+            name: tf.reshape(tf.tensor_scatter_nd_update(values, sites, sampled[name]), shape)
             for name, values in background.items()
         }
 
 
-def _doubt(steady: tf.Tensor) -> tf.Tensor:
-    """`[batch, rows, columns, 1]`, from logits without dropout: above 0 where draws are needed."""
-    excess = tf.nn.relu(steady - _DOUBT_LOGITS)
-    summing = np.ones((1, 1, len(_DOUBT_LOGITS), 1), np.float32)
-    return tf.nn.conv2d(excess, summing, 1, "VALID")  # LiteRT is slow to sum in any other way.
+def _doubtful(features: tf.Tensor, steady: tf.Tensor) -> Tensors:
+    """Flat indices and features of the sites that need draws, by their logits without dropout."""
+    by_output = tf.reshape(tf.transpose(steady, [3, 0, 1, 2]), [len(_DOUBT_LOGITS), -1])
+    excess = tf.nn.relu(by_output - tf.constant(_DOUBT_LOGITS)[:, None])
+    total = np.ones((1, len(_DOUBT_LOGITS)), np.float32) @ excess  # Quicker than a reduction.
+    sites = tf.where(total[0] > 0)[:, 0]
+    by_site = tf.reshape(features, [-1, features.shape[-1]])
+    return {"sites": sites, "features": tf.gather(by_site, sites)}

@@ -18,13 +18,10 @@ class Runner(Protocol):
     | Step | Inputs | Outputs |
     |---|---|---|
     | `prepare` | `image`: uint8 `[batch, height, width, 3]`, padded to the stride | `prepared` |
-    | `trunk` | `prepared` | `features`; for a UNet also `doubt`, which is 0 on background |
-    | `draw` | `features`; `kept`: one mask | `logits` |
+    | `trunk` | `prepared` | `features`; for a UNet only those of the `sites` that need draws |
+    | `draw` | `features` of crops or places; `kept`: masks | `logits`: `[draw, output, item]` |
     | `sample_sites` | `features`: `[site, channel]`; `kept`: all masks | A `Mixture`'s fields |
     | `sample_everywhere` | `image`; `kept`: all masks | The same |
-
-    Only a second look's `trunk` takes a batch of more than one.
-    A UNet's `features` are in the runtime's own form: select sites from them, and pass them on.
     """
 
     architecture: Architecture

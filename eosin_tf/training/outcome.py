@@ -10,6 +10,7 @@ import numpy as np
 from eosin_tf.counting.calibration import Calibration
 from eosin_tf.detection.appearance import FEATURES, Familiarity, describe
 from eosin_tf.detection.scan import Networks
+from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.model import (
     DESCRIPTION,
     SECOND_LOOK,
@@ -89,7 +90,15 @@ def typical_input(task: Task, architecture: Architecture) -> list[np.ndarray]:
     if architecture.block == "crop":
         return batches
     side = batches[0].shape[1] // architecture.stride * architecture.stride
-    return [batch[:, :side, :side] for batch in batches] if side else []
+    if not side:
+        return []
+    batches = [batch[:, :side, :side] for batch in batches]
+    return [*batches, _plain_cells()] if architecture.samples_by_site else batches
+
+
+def _plain_cells() -> np.ndarray:
+    """A few batches lack the plainest cells, whose values int8 would then clip."""
+    return np.stack([synthetic_tissue(96, 4, seed)[0] for seed in range(1000, 1012)])
 
 
 def familiarity(patches: Sequence[StoredPatch]) -> list[Familiarity]:
@@ -118,7 +127,7 @@ def save_model(outcome: Outcome, plan: Plan, data: list[SeenImage], folder: Path
             calibration=cells.calibration,
             familiar=outcome.familiar,
             licence=plan.licence,
-            converted={path.name: file_hash(path) for path in sorted(draft.glob("*.tflite"))},
+            converted={path.name: file_hash(path) for path in sorted(draft.glob("*.onnx"))},
             run=outcome.record,
             data=data,
         )
