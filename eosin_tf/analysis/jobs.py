@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from eosin_tf import __version__
@@ -21,11 +22,54 @@ from eosin_tf.storage import json_hash
 
 @dataclass(frozen=True)
 class Job:
+    """`mpp` is the source's pixel size, and `mpp_source` says how that is known."""
+
     source: Source
     settings: Settings
     model: Model
     roi: Roi | None
-    provenance: Provenance
+    mpp: float
+    mpp_source: str
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """The first use reads the whole file."""
+        source, settings, sampling, roi = (
+            self.source,
+            self.settings,
+            self.settings.sampling,
+            self.roi,
+        )
+        content_hash = input_hash(source.path) if source.is_file else _pixel_hash(source)
+        model_hash = self.model.hash
+        made_from = [
+            __version__,
+            model_hash,
+            sampling.samples,
+            sampling.seed,
+            self.mpp,
+            content_hash,
+        ]
+        options = [
+            self.mpp_source,
+            settings.tissue,
+            settings.hpf_mm2,
+            settings.one_field,
+            settings.runtime,
+        ]
+        outlines = (
+            [roi.outline.wkt, {name: part.wkt for name, part in roi.named.items()}] if roi else None
+        )
+        return Provenance(
+            eosin_tf=__version__,
+            model_hash=model_hash,
+            samples=sampling.samples,
+            seed=sampling.seed,
+            mpp=self.mpp,
+            mpp_source=self.mpp_source,
+            input_hash=content_hash,
+            result_id=json_hash([made_from, options, outlines, settings.synthetic])[:24],
+        )
 
 
 @contextmanager
@@ -35,35 +79,13 @@ def open_job(
     """Do all that can refuse an image before a network runs."""
     if isinstance(roi_file, UserError):
         raise roi_file
-    model, sampling = load_model(settings.model), settings.sampling
+    model = load_model(settings.model)
     with open_image(image) as source:
         mpp, mpp_source = resolve_mpp(
             source.path, source.pixel_size, settings.mpp, settings.force_mpp
         )
         roi = read_roi(roi_file, source, mpp) if roi_file else None
-        content_hash = input_hash(source.path) if source.is_file else _pixel_hash(source)
-        made_from = [__version__, model.hash, sampling.samples, sampling.seed, mpp, content_hash]
-        options = [
-            mpp_source,
-            settings.tissue,
-            settings.hpf_mm2,
-            settings.one_field,
-            settings.runtime,
-        ]
-        outlines = (
-            [roi.outline.wkt, {name: part.wkt for name, part in roi.named.items()}] if roi else None
-        )
-        provenance = Provenance(
-            eosin_tf=__version__,
-            model_hash=model.hash,
-            samples=sampling.samples,
-            seed=sampling.seed,
-            mpp=mpp,
-            mpp_source=mpp_source,
-            input_hash=content_hash,
-            result_id=json_hash([made_from, options, outlines, settings.synthetic])[:24],
-        )
-        yield Job(source, settings, model, roi, provenance)
+        yield Job(source, settings, model, roi, mpp, mpp_source)
 
 
 def _pixel_hash(source: Source) -> str:

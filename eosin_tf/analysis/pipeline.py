@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from eosin_tf.analysis.maps import ScannedMaps
 from eosin_tf.analysis.peaks import FoundPeaks, field_size, find_image_peaks, spots_inside
 from eosin_tf.analysis.pictures import take_pictures
 from eosin_tf.analysis.result import Regions, Result
-from eosin_tf.analysis.summary import Input, Region, Summary
+from eosin_tf.analysis.summary import Input, Provenance, Region, Summary
 from eosin_tf.analysis.wording import conclusion
 from eosin_tf.counting.census import Census, take_census
 from eosin_tf.detection.scan import Scan, scan
@@ -31,8 +32,14 @@ _LEAST_TISSUE_IN_ROI = 0.25
 
 
 def run_job(job: Job) -> Result:
+    with ThreadPoolExecutor(1) as pool:
+        # Hashing a large slide takes seconds, which need not delay the scan.
+        return _run(job, pool.submit(lambda: job.provenance))
+
+
+def _run(job: Job, hashing: Future[Provenance]) -> Result:
     model, settings, roi = job.model, job.settings, job.roi
-    view = View(job.source, job.provenance.mpp, model.mpp)
+    view = View(job.source, job.mpp, model.mpp)
     size = field_size(job, view)
     seconds: dict[str, float] = {}
     with timed(seconds, "load_model"):
@@ -51,9 +58,10 @@ def run_job(job: Job) -> Result:
         peaks = find_image_peaks(census, size, job)
     with timed(seconds, "pictures"):
         pictures = take_pictures(scanned, peaks.fields, peaks.density)
+    result_id = hashing.result().result_id
     return Result(
         summary=to_json(_summarise(job, census, peaks, seconds)),
-        cells=list_cells(census, job.provenance.result_id),
+        cells=list_cells(census, result_id),
         regions=Regions(roi.outline if roi else None, peaks.outlines, _epithelium(census)),
         replicates=census.replicates,
         replicate_peaks=peaks.replicate_peaks,
