@@ -47,10 +47,12 @@ def test_converted_steps_give_what_tensorflow_gives(name, capfd):
 
     is_crop = architecture.block == "crop"
     image = CROPS if is_crop else synthetic_tissue(96, 2)[0][None, :48]
-    features = both("trunk", **both("prepare", image=image))["features"]
+    inner = {"inner": np.int32([4, 8, 40, 24])} if architecture.samples_by_site else {}
+    _, shared_step, sampling_step = converted_steps(architecture)
+    features = both(shared_step, **both("prepare", image=image), **inner)["features"]
     if not is_crop:
         features = features.reshape(-1, features.shape[-1])
-    both(converted_steps(architecture)[-1], features=features, kept=draw_masks(exact, 5, 0))
+    both(sampling_step, features=features, kept=draw_masks(exact, 5, 0))
 
 
 @pytest.mark.parametrize("name", ["second look", "tissue"])

@@ -1,8 +1,8 @@
 """Regenerate every accuracy figure about the shipped models, and the model card.
 
-    python -m tools.figures DATA WORK [--only test,slides,robustness,unfamiliar,simulation,card]
+    python -m tools.figures DATA WORK [--only test,slides,robustness,unfamiliar,int8,simulation,card]
 
-All but the last two score report-only data: run them on a frozen model, never to choose one.
+All but the last three score report-only data: run them on a frozen model, never to choose one.
 """
 
 import shutil
@@ -23,13 +23,15 @@ from eosin_tf.images.grid import Box
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
 from eosin_tf.labels.datasets import Reading, find_examples
-from eosin_tf.model import load_model
+from eosin_tf.model import RUNTIMES, load_model
 from eosin_tf.network.presets import MODEL_MPP
+from eosin_tf.predictive.runner import MAP_NAMES
 from eosin_tf.storage import write_json
 from eosin_tf.training.augment import jpeg
 from tools.rebuild import ROOT, SAVED_MODELS
 from tools.simulated_peaks import study
 from tools.tables import DOCS, publish, table
+from tools.training_data import examples_in, is_validation, pixels_of
 
 PAGE = "results.md"
 _EOE_MPP, _GLASS = 0.2528, 243
@@ -190,6 +192,30 @@ def unfamiliar(data: Path, work: Path) -> None:
     publish(PAGE, "unfamiliar", table(header, rows))
 
 
+def int8(data: Path, work: Path) -> None:
+    counts, gaps = [], []
+    for example in filter(is_validation, examples_in(data / "cells/train")):
+        pixels = pixels_of(example)
+        fast, exact = (eosin_tf.analyse(pixels, MODEL_MPP, runtime=one) for one in RUNTIMES)
+        counts.append([sum(cell.probability for cell in one.cells) for one in (fast, exact)])
+        by_map = [np.abs(fast.maps[name] - exact.maps[name]) for name in MAP_NAMES]
+        gaps.append(max(np.percentile(differences, 99.9) for differences in by_map))
+    fast_counts, exact_counts = np.transpose(counts)
+    dense = exact_counts >= 10
+    errors = np.abs(fast_counts[dense] / exact_counts[dense] - 1)
+    rows = [
+        ("Fields", len(gaps)),
+        ("Expected count, all fields", f"{fast_counts.sum() / exact_counts.sum() - 1:+.1%}"),
+        ("Largest difference in a field with 10 or more", f"{errors.max():.1%}"),
+        (
+            "Bound on the maps' difference at 99.9% of pixels, median field",
+            f"{np.median(gaps):.3f}",
+        ),
+        ("The same, worst field", f"{max(gaps):.3f}"),
+    ]
+    publish(PAGE, "int8", table(["Figure", "int8 against float32"], rows))
+
+
 def simulation(data: Path, work: Path) -> None:
     rows = []
     for area in (2, 20):
@@ -211,7 +237,7 @@ def card(data: Path, work: Path) -> None:
 
 
 def main(data: str, work: str, only: str | tuple[str, ...] = ()) -> None:
-    for step in (test, slides, robustness, unfamiliar, simulation, card):
+    for step in (test, slides, robustness, unfamiliar, int8, simulation, card):
         if not only or step.__name__ in only:
             step(Path(data), Path(work))
 

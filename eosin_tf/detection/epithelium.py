@@ -8,7 +8,7 @@ from eosin_tf.detection.layout import BLOCK, box_around
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue import SPOT, Tissue
-from eosin_tf.detection.trunk import run_trunk_in
+from eosin_tf.detection.trunk import prepare_window
 from eosin_tf.images.grid import grid_indices
 from eosin_tf.images.view import View
 from eosin_tf.limits import KEPT_DRAWS
@@ -80,7 +80,8 @@ def classify_tissue(
     def classify(tile: Tile) -> _Places:
         core = tile.core.scaled(1 / _STEP)
         window = box_around(has_tissue[core.slices], tile.core, _STEP).grown(_HALO)
-        trunk, seen = run_trunk_in(runner, tile, window)
+        prepared, seen = prepare_window(runner, tile, window)
+        trunk = runner.run("trunk", prepared=prepared)
         rows, columns = np.nonzero(has_tissue[core.slices])
         rows, columns = rows + core.top, columns + core.left
         chosen = trunk["features"][0, rows - seen.top // _STEP, columns - seen.left // _STEP]

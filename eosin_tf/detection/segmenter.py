@@ -9,7 +9,7 @@ from eosin_tf.detection.layout import box_around
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile
 from eosin_tf.detection.tissue import Tissue
-from eosin_tf.detection.trunk import run_trunk_in, sites_of
+from eosin_tf.detection.trunk import prepare_window, sites_of
 from eosin_tf.images.grid import Box
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import SITE, Architecture
@@ -92,14 +92,18 @@ def _doubtful_sites(
     runner: Runner, tile: Tile, box: Box, wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The wanted sites of the box that need draws, and `[site, channel]` of their features."""
-    window = box_around(wanted, box, SITE).grown(runner.architecture.reach)
-    trunk, seen = run_trunk_in(runner, tile, window)
-    shared = seen.clipped(box)
-    index_in_box = np.full(seen.scaled(1 / SITE).shape, -1, np.int32)
+    needed, step = box_around(wanted, box, SITE), runner.architecture.coarsest_step
+    prepared, seen = prepare_window(runner, tile, needed.grown(runner.architecture.reach))
+    decoded = needed.grown(step).scaled(1 / step).scaled(step).clipped(seen)
+    inner = np.array(decoded.within(seen).scaled(1 / SITE), np.int32)
+    doubtful = runner.run("find_doubt", prepared=prepared, inner=inner)
+
+    shared = decoded.clipped(box)
+    index_in_box = np.full(decoded.scaled(1 / SITE).shape, -1, np.int32)
     indices = np.arange(wanted.size, dtype=np.int32).reshape(wanted.shape)
-    index_in_box[sites_of(shared, seen)] = np.where(wanted, indices, -1)[sites_of(shared, box)]
-    sites = index_in_box.take(trunk["sites"])
-    return sites[sites >= 0], trunk["features"][sites >= 0]
+    index_in_box[sites_of(shared, decoded)] = np.where(wanted, indices, -1)[sites_of(shared, box)]
+    sites = index_in_box.take(doubtful["sites"])
+    return sites[sites >= 0], doubtful["features"][sites >= 0]
 
 
 def _sample_doubtful(

@@ -1,4 +1,4 @@
-"""The part of a network that all draws share, run on as little of a tile as will do."""
+"""The input of the trunk, which all draws share, for as little of a tile as will do."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 from eosin_tf.detection.tiles import Tile
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.network.architecture import SITE
-from eosin_tf.predictive.runner import Arrays, Runner, pad_to_stride
+from eosin_tf.predictive.runner import Runner, pad_to_stride
 
 _BAND_PIXELS = 768 * 1024  # Prepared at once: they stay in the processor's cache.
 
@@ -16,13 +16,13 @@ def sites_of(box: Box, whole: Box) -> tuple[slice, slice]:
     return box.within(whole).scaled(1 / SITE).slices
 
 
-def run_trunk_in(runner: Runner, tile: Tile, window: Box) -> tuple[Arrays, Box]:
-    """The trunk's outputs, and the box that they cover: the window in whole strides of the tile."""
+def prepare_window(runner: Runner, tile: Tile, window: Box) -> tuple[np.ndarray, Box]:
+    """The trunk's input, and the box that it covers: the window in whole strides of the tile."""
     stride = runner.architecture.stride
     image = pad_to_stride(tile.pixels, runner.architecture)
     padded = bounds_of(image[0]).moved(*tile.box[:2])
     seen = window.scaled(1 / stride).scaled(stride).clipped(padded)
-    return runner.run("trunk", prepared=_prepare(runner, image, seen.within(padded))), seen
+    return _prepare(runner, image, seen.within(padded)), seen
 
 
 def _prepare(runner: Runner, image: np.ndarray, box: Box) -> np.ndarray:

@@ -11,7 +11,7 @@ from eosin_tf.images.grid import Box, assemble, white
 from eosin_tf.images.source import Level, Source
 
 SAME_SIZE = 0.02  # Resampling by less than this would only blur.
-_CACHED_PIXELS = 40 * 512**2  # Of a level, and again of resampled blocks.
+_CACHED_PIXELS = 56 * 512**2  # Of a level, and again of resampled blocks.
 _RESAMPLED_BLOCK, _WIDEST_WINDOW = 256, 1024  # The largest sides: of a block, and of what it shows.
 
 

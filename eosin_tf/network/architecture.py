@@ -73,17 +73,20 @@ class Architecture:
     @property
     def stride(self) -> int:
         """Shifting the input by a multiple of this many pixels shifts the output alike."""
-        first_step = 1 if self.block in _UNET_CONVOLUTIONS else SITE
-        coarsest = int(first_step * 2 ** (len(self.widths) - 1))
-        return max(coarsest, LIGHT_BLOCK) if self.normalised else coarsest
+        return max(self.coarsest_step, LIGHT_BLOCK) if self.normalised else self.coarsest_step
 
     @property
     def reach(self) -> int:
         """From how many pixels away the stem's input can affect an output, at most."""
-        coarsest = int(2 ** (len(self.widths) - 1))
         if self.block in _UNET_CONVOLUTIONS:
-            return (3 * _UNET_CONVOLUTIONS[self.block] + 1) * coarsest
-        return 6 * SITE * coarsest
+            return (3 * _UNET_CONVOLUTIONS[self.block] + 1) * self.coarsest_step
+        return 6 * self.coarsest_step
+
+    @property
+    def coarsest_step(self) -> int:
+        """The pixels between places of the last level. A strided decoder reaches less far."""
+        first_step = 1 if self.block in _UNET_CONVOLUTIONS else SITE
+        return int(first_step * 2 ** (len(self.widths) - 1))
 
     @property
     def light_reach(self) -> int:

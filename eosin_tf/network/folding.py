@@ -51,6 +51,14 @@ class FoldedNetwork:
         stages = self.architecture.shared_stages[1:]
         return run_stages(self.architecture, stages, self._convolve, [prepared])
 
+    def shared_within(self, prepared: tf.Tensor, inner: tf.Tensor) -> Levels:
+        """The same for a UNet, decoded only in a box of sites that lies on its coarsest grid."""
+        levels = run_stages(self.architecture, ("stem", "encoder"), self._convolve, [prepared])
+        for number, level in enumerate(levels):
+            left, top, right, bottom = tf.unstack(inner // 2**number)
+            levels[number] = level[:, top:bottom, left:right]
+        return run_stages(self.architecture, ("decoder",), self._convolve, levels)
+
     def logits(self, features: Levels, kept: tf.Tensor | None) -> tf.Tensor:
         """One draw, from a mask with 1 for kept channels; without a mask, no dropout."""
         return self._sampled(partial(self._convolve, kept=kept), features)

@@ -10,7 +10,8 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 
-from eosin_tf.network.architecture import Architecture
+from eosin_tf.images.grid import bounds_of
+from eosin_tf.network.architecture import SITE, Architecture
 from eosin_tf.network.startup import quietly
 from eosin_tf.predictive.graphs import Graphs
 from eosin_tf.predictive.int8 import to_int8
@@ -38,6 +39,8 @@ def convert(
     def typical_inputs(step: str) -> Iterator[Arrays]:
         for number, batch in enumerate(images):
             inputs = runner.run("prepare", image=batch)
+            if step == "find_doubt":
+                inputs["inner"] = np.array(bounds_of(batch[0]).scaled(1 / SITE), np.int32)
             if step == "draw":
                 inputs = runner.run("trunk", **inputs) | {
                     "kept": draw_masks(runner, _TYPICAL_DRAWS, number)
@@ -45,7 +48,7 @@ def convert(
             yield inputs
 
     # Logarithms and the small heads need float32; the convolutions are where the time goes.
-    in_int8 = ("trunk", "draw") if architecture.block == "crop" else ("trunk",)
+    in_int8 = ("trunk", "draw") if architecture.block == "crop" else ("trunk", "find_doubt")
     files = {}
     for step in converted_steps(architecture):
         with quietly(), _without_advice():

@@ -41,6 +41,8 @@ class Graphs:
         prepared = tf.TensorSpec([None, *one_prepared])
         if step == "prepare":
             return {"image": image}
+        if step == "find_doubt":
+            return {"prepared": prepared, "inner": tf.TensorSpec([4], tf.int32)}
         if step == "trunk":
             return {"prepared": prepared}
         masks = tf.TensorSpec([None, self.folded.mask_width])
@@ -56,9 +58,11 @@ class Graphs:
         return {"prepared": self.folded.prepare(image)}
 
     def trunk(self, prepared: tf.Tensor) -> Tensors:
-        (features,) = self.folded.shared(prepared)
-        if not self.architecture.samples_by_site:
-            return {"features": features}
+        return {"features": self.folded.shared(prepared)[0]}
+
+    def find_doubt(self, prepared: tf.Tensor, inner: tf.Tensor) -> Tensors:
+        """A UNet's trunk, and the choice of sites for its head."""
+        (features,) = self.folded.shared_within(prepared, inner)
         return _doubtful(features, self.folded.logits([features], None))
 
     def draw(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:

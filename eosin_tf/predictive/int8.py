@@ -17,7 +17,7 @@ from eosin_tf.network.startup import load_onnx_runtime
 from eosin_tf.predictive.onnx_runner import open_session
 from eosin_tf.predictive.runner import Arrays
 
-_OPERATIONS = ["Conv", "Relu", "MaxPool", "Add", "Mul", "Concat", "Reshape", "Transpose", "Gather"]
+_OPERATIONS = ["Conv", "Relu", "MaxPool", "Add", "Mul", "Concat", "Reshape", "Transpose", "Slice"]
 _WEIGHT_STEPS = 64  # From 0 to a filter's largest weight, as ONNX Runtime has it for 7 bits.
 _WINDOWS = 4096  # Taken from each batch, for the moments of a convolution's input.
 _DAMPING = 0.01
@@ -28,6 +28,9 @@ def to_int8(model: onnx.ModelProto, typical: Sequence[Arrays]) -> onnx.ModelProt
     load_onnx_runtime()
     from onnxruntime import quantization
 
+    # The quantiser does not know that a slice, like a reshape, can pass integers on.
+    handlers = quantization.registry.QLinearOpsRegistry
+    handlers.setdefault("Slice", handlers["Reshape"])
     remaining = iter(typical)
 
     class Reader(quantization.CalibrationDataReader):

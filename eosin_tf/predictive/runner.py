@@ -18,7 +18,8 @@ class Runner(Protocol):
     | Step | Inputs | Outputs |
     |---|---|---|
     | `prepare` | `image`: uint8 `[batch, height, width, 3]`, padded to the stride | `prepared` |
-    | `trunk` | `prepared` | `features`; for a UNet only those of the `sites` that need draws |
+    | `trunk` | `prepared` | `features` |
+    | `find_doubt` | `prepared`; `inner`: a box of sites | Doubtful `sites` in it, and `features` |
     | `draw` | `features` of crops or places; `kept`: masks | `logits`: `[draw, output, item]` |
     | `sample_sites` | `features`: `[site, channel]`; `kept`: all masks | A `Mixture`'s fields |
     | `sample_everywhere` | `image`; `kept`: all masks | The same |
