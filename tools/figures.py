@@ -1,8 +1,9 @@
 """Regenerate every accuracy figure about the shipped models, and the model card.
 
-    python -m tools.figures DATA WORK [--only test,slides,robustness,unfamiliar,int8,simulation,card]
+    python -m tools.figures DATA WORK [--only STEP,STEP]
 
-All but the last three score report-only data: run them on a frozen model, never to choose one.
+The steps are test, slides, robustness, unfamiliar, int8, simulation and card. The first four score
+report-only data: run them on a frozen model, never to choose one.
 """
 
 import shutil
@@ -31,7 +32,7 @@ from eosin_tf.training.augment import jpeg
 from tools.rebuild import ROOT, SAVED_MODELS
 from tools.simulated_peaks import study
 from tools.tables import DOCS, publish, table
-from tools.training_data import examples_in, is_validation, pixels_of
+from tools.training_data import examples_in, is_validation
 
 PAGE = "results.md"
 _EOE_MPP, _GLASS = 0.2528, 243
@@ -195,8 +196,8 @@ def unfamiliar(data: Path, work: Path) -> None:
 def int8(data: Path, work: Path) -> None:
     counts, gaps = [], []
     for example in filter(is_validation, examples_in(data / "cells/train")):
-        pixels = pixels_of(example)
-        fast, exact = (eosin_tf.analyse(pixels, MODEL_MPP, runtime=one) for one in RUNTIMES)
+        analyse = partial(eosin_tf.analyse, example.image, example.mpp)
+        fast, exact = (analyse(runtime=runtime) for runtime in RUNTIMES)
         counts.append([sum(cell.probability for cell in one.cells) for one in (fast, exact)])
         by_map = [np.abs(fast.maps[name] - exact.maps[name]) for name in MAP_NAMES]
         gaps.append(max(np.percentile(differences, 99.9) for differences in by_map))
