@@ -55,6 +55,24 @@ def test_converted_steps_give_what_tensorflow_gives(name, capfd):
     both(sampling_step, features=features, kept=draw_masks(exact, 5, 0))
 
 
+@pytest.mark.parametrize("name", ["odd widths", "from RGB"])
+def test_int8_follows_float32_and_a_box_changes_nothing_inside_it(name):
+    architecture, image = ARCHITECTURES[name], synthetic_tissue(96, 4)[0][None]
+    network = random_network(architecture)
+    exact = TensorFlowRunner(architecture, network)
+    rounded = OnnxRunner(architecture, convert(architecture, network, [image]))
+    prepared = exact.run("prepare", image=image)
+
+    def features(runner, start, stop):
+        inner = np.int32([start, start, stop, stop])
+        found = runner.run("find_doubt", **prepared, inner=inner)["features"]
+        return found.reshape(stop - start, stop - start, -1)  # Random weights doubt every site.
+
+    expected, whole = features(exact, 0, 48), features(rounded, 0, 48)
+    assert 0 < (whole - expected).std() < 0.05 * expected.std()
+    np.testing.assert_array_equal(features(rounded, 8, 40)[4:-4, 4:-4], whole[12:36, 12:36])
+
+
 @pytest.mark.parametrize("name", ["second look", "tissue"])
 def test_draws_in_one_batch_are_those_made_one_by_one(name):
     architecture = ARCHITECTURES[name]

@@ -17,9 +17,8 @@ from eosin_tf.predictive.runner import MAP_NAMES, Runner, draw_masks, pad_to_str
 
 # How far the maps around a peak bear on it, in pixels, with and without a centre output.
 _CONTEXT, _WIDER_CONTEXT = 16, 32
-_CHUNK = (
-    16_384  # Sites times draws that the head takes at once: they stay in the processor's cache.
-)
+# Sites times draws that the head takes at once: they stay in the processor's cache.
+_CHUNK = 16_384
 _LEAST_ENTROPY = 0.0005  # Less rounds to nothing in the stored maps.
 
 

@@ -55,8 +55,8 @@ def to_int8(model: onnx.ModelProto, typical: Sequence[Arrays]) -> onnx.ModelProt
 def round_filters(filters: np.ndarray, moments: np.ndarray) -> np.ndarray:
     """Round one weight after the other, and let the later ones make up for each error.
 
-    This is GPTQ (Frantar et al. 2022). Rounding each weight on its own moves the maps five times
-    as far.
+    This is GPTQ (Frantar et al. 2022). Weights that are each rounded on their own move the maps
+    five times as far.
 
     Args:
         filters: `[filter, weight]`.
