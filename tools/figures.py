@@ -196,8 +196,8 @@ def unfamiliar(data: Path, work: Path) -> None:
 def int8(data: Path, work: Path) -> None:
     counts, gaps = [], []
     for example in filter(is_validation, examples_in(data / "cells/train")):
-        analyse = partial(eosin_tf.analyse, example.image, example.mpp)
-        fast, exact = (analyse(runtime=runtime) for runtime in RUNTIMES)
+        image, mpp = example.image, example.mpp
+        fast, exact = (eosin_tf.analyse(image, mpp, runtime=runtime) for runtime in RUNTIMES)
         counts.append([sum(cell.probability for cell in one.cells) for one in (fast, exact)])
         by_map = [np.abs(fast.maps[name] - exact.maps[name]) for name in MAP_NAMES]
         gaps.append(max(np.percentile(differences, 99.9) for differences in by_map))
