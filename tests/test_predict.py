@@ -125,7 +125,7 @@ def test_tiles_leave_out_the_glass_between_pieces_of_tissue():
     arms = np.zeros((125, 125), bool)
     arms[:62, :15] = arms[50:62, :62] = True
     cores = lay_out_cores(Box(0, 0, 2000, 2000), 1024, Wanted(arms, 16))
-    assert len(cores) == 2 and sum(core.area for core in cores) == 256 * 1024 + 768 * 256
+    assert sorted(core.size for core in cores) == [(256, 768), (1024, 256)]
 
 
 @given(st.integers(128, 2000), st.integers(1, 6000), st.integers(1, 6000))
