@@ -5,7 +5,7 @@ import pytest
 from builders import labelled_folder, picture
 from hypothesis import settings
 
-from eosin_tf.model import load_model
+from eosin_tf.model.loading import load_model
 from eosin_tf.network.startup import load_tensorflow
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)

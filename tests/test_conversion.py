@@ -10,13 +10,14 @@ from networks import random_network
 
 from eosin_tf.detection.second_look import orient
 from eosin_tf.images.synthetic import synthetic_tissue
+from eosin_tf.inference.conversion import convert
+from eosin_tf.inference.graphs import Graphs
+from eosin_tf.inference.int8 import round_filters
+from eosin_tf.inference.networks import converted_form, load_networks
+from eosin_tf.inference.onnx_runner import OnnxRunner, converted_steps
+from eosin_tf.inference.runner import draw_masks
+from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.network.presets import PRESETS
-from eosin_tf.predictive.conversion import convert
-from eosin_tf.predictive.graphs import Graphs
-from eosin_tf.predictive.int8 import round_filters
-from eosin_tf.predictive.onnx_runner import OnnxRunner, converted_steps
-from eosin_tf.predictive.runner import draw_masks
-from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 
 DEFAULT = PRESETS["default"]
 ODD_WIDTHS = replace(DEFAULT.segmenter.architecture, widths=(3, 6, 15))
@@ -89,7 +90,7 @@ def test_draws_in_one_batch_are_those_made_one_by_one(name):
 
 def test_turning_the_density_equals_turning_the_crop(model):
     def prepare(crops):
-        return model.networks().second_look.run("prepare", image=crops.copy())["prepared"]
+        return load_networks(model).second_look.run("prepare", image=crops.copy())["prepared"]
 
     mirrored = CROPS.swapaxes(1, 2)
     for number, turned in enumerate(
@@ -115,7 +116,7 @@ def test_rounded_filters_lie_on_their_grid_and_err_less_than_the_nearest_weights
 def test_no_processor_overflows_on_the_int8_weights(model):
     largest = []
     for name in model.parts:
-        for content in model.converted_form(name).values():
+        for content in converted_form(model, name).values():
             graph = onnx.load_from_string(content).graph
             kernels = {node.input[3] for node in graph.node if node.op_type == "QLinearConv"}
             weights = [one for one in graph.initializer if one.name in kernels]
@@ -127,7 +128,7 @@ def test_no_processor_overflows_on_the_int8_weights(model):
     "use",
     [
         "import eosin_tf; eosin_tf.analyse(numpy.full((64, 64, 3), 200, 'u1'), 0.5)",
-        "from eosin_tf.predictive.int8 import to_int8; import eosin_tf.predictive.conversion\n"
+        "from eosin_tf.inference.int8 import to_int8; import eosin_tf.inference.conversion\n"
         "to_int8(None, [])",
     ],
 )

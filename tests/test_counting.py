@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from eosin_tf.analysis.wording import percent
-from eosin_tf.counting.calibration import Calibration
 from eosin_tf.counting.epithelium import find_epithelium
 from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.counting.search import find_peaks, separate_fields
 from eosin_tf.counting.simulation import simulate
 from eosin_tf.detection.epithelium import TissueKinds
-from eosin_tf.detection.tissue import Tissue
+from eosin_tf.detection.tissue_mask import TissueMask
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill, trace
-from eosin_tf.predictive.logistic import logit
+from eosin_tf.inference.logistic import logit
+from eosin_tf.model.calibration import Calibration
 from tools.simulated_peaks import study
 
 
@@ -93,7 +93,7 @@ def test_unreadable_tissue_forbids_a_confident_low_count():
 def epithelium_of(logits):
     """From a logit for each place of 16 µm."""
     spots = np.ones(np.multiply(logits.shape, 2), bool)
-    tissue = Tissue(None, spots, spots, spots.astype(int), [], ~spots, ~spots, 0.008**2)
+    tissue = TissueMask(None, spots, spots, spots.astype(int), [], ~spots, ~spots, 0.008**2)
     none = np.zeros(logits.size)
     index = np.arange(logits.size).reshape(logits.shape)
     return find_epithelium(

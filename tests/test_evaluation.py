@@ -9,7 +9,7 @@ from PIL import Image
 
 import eosin_tf
 from eosin_tf import UserError
-from eosin_tf.model import load_model
+from eosin_tf.model.loading import load_model
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,8 @@ from eosin_tf.images.grid import Box
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
+from eosin_tf.inference.distribution import entropy, mix
+from eosin_tf.inference.graphs import Graphs
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.audit import audit
@@ -21,8 +23,6 @@ from eosin_tf.network.density import NormalisedDensity
 from eosin_tf.network.dropout import kept_channels
 from eosin_tf.network.layers import MonteCarloDropout
 from eosin_tf.network.presets import PRESETS, named_preset
-from eosin_tf.predictive.distribution import entropy, mix
-from eosin_tf.predictive.graphs import Graphs
 
 PAPER = PRESETS["paper"].segmenter.architecture
 SMALL = {

@@ -22,16 +22,17 @@ from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import classify_tissue
 from eosin_tf.detection.layout import Wanted, lay_out_cores
+from eosin_tf.detection.proposals import find_proposals
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.segmenter import Segmentation, segment
-from eosin_tf.detection.sightings import find_sightings
 from eosin_tf.detection.tiles import Tile, over_tiles
-from eosin_tf.detection.tissue import find_tissue
+from eosin_tf.detection.tissue_mask import find_tissue
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
+from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.patches import cell_centres
 from eosin_tf.outputs import folder as result_folder
 
@@ -86,7 +87,7 @@ def test_every_picture_format_gives_the_same_cells(tmp_path, photo):
 def test_any_tile_size_gives_the_same_cells(model, tile, width, height):
     image = synthetic_tissue(450, 80)[0][:height, :width]
     tiled, whole = (
-        scan_array(image, 0.5, model.networks(), Sampling(tile=side)) for side in (tile, 1024)
+        scan_array(image, 0.5, load_networks(model), Sampling(tile=side)) for side in (tile, 1024)
     )
     assert len(whole.candidates) > 5
     np.testing.assert_allclose(tiled.candidates.centres, whole.candidates.centres, atol=0.1)
@@ -145,7 +146,7 @@ def test_leaving_out_glass_changes_nothing_on_tissue(model, corners):
     (left, right), (top, bottom) = sorted(corners[:2]), sorted(corners[2:])
     tissue, searched = find_tissue(view), np.zeros((32, 32), bool)
     searched[top : bottom + 1, left : right + 1] = True
-    runner, tile = model.networks().segmenter, Tile(view.bounds, view.bounds, image)
+    runner, tile = load_networks(model).segmenter, Tile(view.bounds, view.bounds, image)
     whole = segment(runner, tile, Sampling())
     part = segment(runner, tile, Sampling(), replace(tissue, searched=searched))
     expected = whole.probability_map() * searched.repeat(16, 0).repeat(16, 1)
@@ -159,7 +160,7 @@ def test_touching_cells_are_split_without_a_centre_output():
     by_site = blob.reshape(32, 2, 32, 2).swapaxes(1, 2).reshape(1, 1024, 4)
     whole = Box(0, 0, 64, 64)
     sampled = Segmentation(whole, np.arange(1024), by_site, score.ravel(), score.reshape(1, -1))
-    found = outline_candidates(find_sightings(sampled, False, whole.holds), whole)
+    found = outline_candidates(find_proposals(sampled, False, whole.holds), whole)
     np.testing.assert_allclose(found.centres, [[24.5, 32.5], [39.5, 32.5]], atol=1.5)
 
 

@@ -17,7 +17,7 @@ from eosin_tf.analysis.wording import percent
 from eosin_tf.app.server import serving
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.labels.decisions import read_review, review_annotations
-from eosin_tf.model import load_model
+from eosin_tf.model.loading import load_model
 from eosin_tf.reviewing.tally import recount
 
 NAME = "<img src=x onerror=alert(1)> é"

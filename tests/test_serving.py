@@ -18,8 +18,8 @@ from scipy.special import entr
 
 import eosin_tf
 from eosin_tf.images.synthetic import synthetic_tissue
-from eosin_tf.model import load_model
-from eosin_tf.predictive.graphs import Graphs
+from eosin_tf.inference.graphs import Graphs
+from eosin_tf.model.loading import load_model
 from tools.clients import rest_client
 
 SHIPPED = {"default": ROOT / "saved_models/eosin/2", "paper": ROOT / "saved_models/paper/2"}

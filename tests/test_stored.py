@@ -11,7 +11,7 @@ from PIL import Image
 
 import eosin_tf
 from eosin_tf.counting.estimates import estimate
-from eosin_tf.model import load_model
+from eosin_tf.model.loading import load_model
 
 STORED = ROOT / "tests/stored/0.1.0"
 

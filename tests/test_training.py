@@ -13,13 +13,14 @@ from scipy.special import expit
 
 import eosin_tf
 from eosin_tf import UserError
-from eosin_tf.counting.calibration import Calibration
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.labels.datasets import Reading, find_examples, load_patches
 from eosin_tf.labels.patches import cell_centres
 from eosin_tf.metrics.comparison import Comparison
-from eosin_tf.model import SEGMENTER, load_model, weights_file
+from eosin_tf.model.calibration import Calibration
+from eosin_tf.model.description import SEGMENTER, weights_file
+from eosin_tf.model.loading import load_model
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.builder import build_network
 from eosin_tf.network.presets import Design
@@ -29,9 +30,9 @@ from eosin_tf.training.calibrate import fit_calibration
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import prior_loss
 from eosin_tf.training.placement import Placement
-from eosin_tf.training.segmenting import Segmenting
 from eosin_tf.training.split import Split, split_patches
 from eosin_tf.training.store import store_patches
+from eosin_tf.training.unet_task import UNetTask
 
 SMALL = {"steps": 200, "batch": 4, "crop": 48, "width": 8}
 
@@ -180,7 +181,7 @@ def test_image_and_mask_move_together(strong, orientations):
 def test_batches_are_seeded(patches):
     def images(seed, step):
         design = Design(Architecture((2,)), Recipe(batch=2, seed=seed))
-        return Segmenting(design, Split(patches, [], "group")).batch(step)["image"]
+        return UNetTask(design, Split(patches, [], "group")).batch(step)["image"]
 
     np.testing.assert_array_equal(images(0, 1), images(0, 1))
     assert not np.array_equal(images(0, 1), images(1, 1))

@@ -92,15 +92,15 @@ def network(data: Path, work: Path) -> Rows:
 def training(data: Path, work: Path) -> Rows:
     from eosin_tf.labels.datasets import Reading, find_examples, load_patches
     from eosin_tf.training.learner import Learner
-    from eosin_tf.training.segmenting import Segmenting
     from eosin_tf.training.split import Split
     from eosin_tf.training.store import store_patches
+    from eosin_tf.training.unet_task import UNetTask
 
     examples = find_examples([data / "lizard/train"], Reading())[:30]
     split = Split(store_patches(examples, load_patches, 0.5, work), [], "group")
     for preset in ("default", "paper"):
         design = PRESETS[preset].segmenter
-        task = Segmenting(design, split)
+        task = UNetTask(design, split)
         megapixels = design.recipe.batch * design.recipe.crop**2 / 1e6
         step = partial(Learner(design, task).step, task.batch(0), 101, 1e-3)
         crops = median_seconds(partial(task.batch, 1)) / megapixels

@@ -15,7 +15,7 @@ from PIL import Image
 import eosin_tf
 from eosin_tf.evaluation.metrics_file import METRICS, TITLES, read_metrics
 from eosin_tf.labels.tables import read_table
-from eosin_tf.model import load_model
+from eosin_tf.model.loading import load_model
 from eosin_tf.network.presets import PRESETS
 from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import Json

@@ -23,10 +23,11 @@ from eosin_tf.evaluation.metrics_file import METRICS, TITLES, Measured, Metrics,
 from eosin_tf.images.grid import Box
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
+from eosin_tf.inference.networks import RUNTIMES
+from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.labels.datasets import Reading, find_examples
-from eosin_tf.model import RUNTIMES, load_model
+from eosin_tf.model.loading import load_model
 from eosin_tf.network.presets import MODEL_MPP
-from eosin_tf.predictive.runner import MAP_NAMES
 from eosin_tf.storage import write_json
 from eosin_tf.training.augment import jpeg
 from tools.rebuild import ROOT, SAVED_MODELS

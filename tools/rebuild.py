@@ -17,8 +17,9 @@ import fire
 import numpy as np
 
 import eosin_tf
+from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import load_patches
-from eosin_tf.model import SHIPPED, load_model
+from eosin_tf.model.loading import SHIPPED, load_model
 from eosin_tf.network.presets import MODEL_MPP, PRESETS
 from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import writable_folder
@@ -61,20 +62,20 @@ def default_data(data: Path, work: Path) -> list[Path]:
 def _graded(data: Path, work: Path, cells: Path, lizard: Path, negatives: Path) -> Iterator[Entry]:
     """A briefly trained UNet proposes, and the teacher grades. Neither sees validation labels."""
     load_tensorflow()
-    from eosin_tf.training.judging import Judging
+    from eosin_tf.training.second_look_task import SecondLookTask
     from eosin_tf.training.split import Split
     from eosin_tf.training.store import store_patches
     from tools import teacher
 
     run = eosin_tf.train(cells, lizard, negatives, out=work / "proposer", steps=_PROPOSER_STEPS)
-    networks, design = load_model(run).networks(), PRESETS["default"].second_look
+    networks, design = load_networks(load_model(run)), PRESETS["default"].second_look
     assert design is not None
     examples = [
         e for e in examples_in(cells) + examples_in(negatives) if not folders.is_validation(e)
     ]
     patches = store_patches(examples, load_patches, MODEL_MPP, writable_folder(work / "teacher"))
     design = replace(design, recipe=replace(design.recipe, batch=teacher.BATCH))
-    task = Judging(design, Split(patches, [], "group"), networks.segmenter)
+    task = SecondLookTask(design, Split(patches, [], "group"), networks.segmenter)
     judge = partial(teacher.grade, teacher.train_teacher(task, work / "teacher/teacher.weights.h5"))
 
     def graded(pixels: np.ndarray) -> list[dict[str, object]]:

@@ -11,12 +11,12 @@ import fire
 import numpy as np
 
 from eosin_tf.clinical import DIAGNOSTIC, STANDARD_FIELD_MM2, field_radius
-from eosin_tf.counting.calibration import Calibration
 from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.counting.search import find_peaks
 from eosin_tf.counting.simulation import simulate
+from eosin_tf.inference.logistic import expit
 from eosin_tf.metrics.scores import calibration_error, reliability
-from eosin_tf.predictive.logistic import expit
+from eosin_tf.model.calibration import Calibration
 
 FAINT_PER_MM2 = 20
 _DRAWS = 20

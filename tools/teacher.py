@@ -14,9 +14,9 @@ from huggingface_hub import hf_hub_download
 from keras import layers
 from safetensors.numpy import load_file
 
+from eosin_tf.inference.logistic import expit
 from eosin_tf.network.architecture import CROP
-from eosin_tf.predictive.logistic import expit
-from eosin_tf.training.judging import Judging
+from eosin_tf.training.second_look_task import SecondLookTask
 from eosin_tf.training.task import dataset
 
 PRETRAINED = "timm/resnet18.a1_in1k"
@@ -60,7 +60,7 @@ def _build(weights: Mapping[str, np.ndarray]) -> keras.Model:
     return keras.Model(image, layers.Dense(1, kernel_initializer="zeros")(layers.Dropout(0.2)(x)))
 
 
-def train_teacher(task: Judging, file: Path) -> keras.Model:
+def train_teacher(task: SecondLookTask, file: Path) -> keras.Model:
     """Fine-tune on the task's crops, unless `file` has the weights of an earlier run."""
     keras.utils.set_random_seed(0)
     teacher = _build(load_file(hf_hub_download(PRETRAINED, "model.safetensors")))

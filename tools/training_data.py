@@ -13,13 +13,14 @@ import shapely
 from PIL import Image
 
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.scan import Networks, scan_array
+from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.second_look import cut_crops
-from eosin_tf.detection.tissue import SPOT, find_tissue
+from eosin_tf.detection.tissue_mask import SPOT, find_tissue
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
+from eosin_tf.inference.networks import Networks
 from eosin_tf.labels.datasets import Example, Reading, find_examples
 from eosin_tf.labels.markup import score_of
 from eosin_tf.labels.metadata import Row

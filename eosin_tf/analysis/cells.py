@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from eosin_tf.counting.census import Census
+from eosin_tf.counting.image_count import ImageCount
 from eosin_tf.storage import stable_id
 
 
@@ -32,18 +32,18 @@ class Cell:
     p_epithelium: float | None = None
 
 
-def list_cells(census: Census, result_id: str) -> list[Cell]:
+def list_cells(counted_image: ImageCount, result_id: str) -> list[Cell]:
     """In the order of the replicates' points."""
-    candidates, view = census.candidates, census.scan.view
+    candidates, view = counted_image.candidates, counted_image.scan.view
     centres = (candidates.centres * view.scale).round(2).tolist()
-    probabilities = census.probability.astype(float).round(4).tolist()
+    probabilities = counted_image.probability.astype(float).round(4).tolist()
     areas = (candidates.areas * view.mpp**2).round(1).tolist()
     spreads = candidates.score_draws.std(1, dtype=float).round(4).tolist()
     outlines = (candidates.outlines * view.scale).clip(0, view.source.bounds.size).round(2)
     in_epithelium = [None] * len(candidates)
-    if census.epithelium:
+    if counted_image.epithelium:
         in_epithelium = (
-            census.epithelium.probability(candidates.centres).astype(float).round(4).tolist()
+            counted_image.epithelium.probability(candidates.centres).astype(float).round(4).tolist()
         )
     return [
         Cell(
@@ -51,7 +51,7 @@ def list_cells(census: Census, result_id: str) -> list[Cell]:
             x=x,
             y=y,
             probability=probabilities[row],
-            detected=bool(census.detected[row]),
+            detected=bool(counted_image.detected[row]),
             area_um2=areas[row],
             score_spread=spreads[row],
             outline=outlines[row],

@@ -16,7 +16,7 @@ from eosin_tf.images.files import input_hash
 from eosin_tf.images.pixel_size import resolve_mpp
 from eosin_tf.images.source import Source
 from eosin_tf.labels.regions import Roi, read_roi
-from eosin_tf.model import Model, load_model
+from eosin_tf.model.loading import Model, load_model
 from eosin_tf.storage import json_hash
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 
 from eosin_tf.analysis.jobs import Job
-from eosin_tf.counting.census import Census
 from eosin_tf.counting.fields import (
     Field,
     FieldSize,
@@ -18,9 +17,10 @@ from eosin_tf.counting.fields import (
     Survey,
 )
 from eosin_tf.counting.fragments import find_pieces
+from eosin_tf.counting.image_count import ImageCount
 from eosin_tf.counting.search import Peaks
 from eosin_tf.counting.trust import Caution
-from eosin_tf.detection.tissue import SPOT
+from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.errors import UserError
 from eosin_tf.images.grid import bounds_of
 from eosin_tf.images.shapes import fill
@@ -65,8 +65,8 @@ def spots_inside(outline: shapely.Geometry, view: View, shape: np.ndarray) -> np
     return fill(shapely.get_parts(in_spots), bounds_of(shape))
 
 
-def find_image_peaks(census: Census, size: FieldSize | None, job: Job) -> FoundPeaks:
-    tissue = census.scan.tissue
+def find_image_peaks(counted_image: ImageCount, size: FieldSize | None, job: Job) -> FoundPeaks:
+    tissue = counted_image.scan.tissue
     if size is None or not tissue.mask.any():
         return FoundPeaks()
 
@@ -75,11 +75,11 @@ def find_image_peaks(census: Census, size: FieldSize | None, job: Job) -> FoundP
         is_enough = area_mm2 >= _LEAST_FIELD_SHARE * size.area_mm2
         return is_enough or (area_mm2 > 0 and peak.p_at_least_15 > 0.5)
 
-    anywhere = Survey(census, size, any_tissue=True)
-    is_limited = census.region is not tissue.mask
-    in_region = Survey(census, size, any_tissue=False) if is_limited else anywhere
+    anywhere = Survey(counted_image, size, any_tissue=True)
+    is_limited = counted_image.region is not tissue.mask
+    in_region = Survey(counted_image, size, any_tissue=False) if is_limited else anywhere
     peak, any_tissue = in_region.peak(), anywhere.peak()
-    has_peak = stands(peak, census.area_mm2(census.region))
+    has_peak = stands(peak, counted_image.area_mm2(counted_image.region))
     has_any_peak = stands(any_tissue, tissue.area_mm2)
     warnings = []
     if not has_any_peak:
@@ -90,11 +90,11 @@ def find_image_peaks(census: Census, size: FieldSize | None, job: Job) -> FoundP
         found = in_region.peak_among(rows)
         return found if stands(found, area_mm2) else None
 
-    pieces, named = find_pieces(census), []
-    view = census.scan.view
-    points = census.replicates.points / view.source_mpp
+    pieces, named = find_pieces(counted_image), []
+    view = counted_image.scan.view
+    points = counted_image.replicates.points / view.source_mpp
     for name, outline in job.roi.named.items() if job.roi else []:
-        area = census.area_mm2(spots_inside(outline, view, tissue.mask) & tissue.mask)
+        area = counted_image.area_mm2(spots_inside(outline, view, tissue.mask) & tissue.mask)
         rows = np.flatnonzero(shapely.contains_xy(outline, *points.T))
         named.append(NamedRegion(name, area, peak_of(rows, area)))
     shown = in_region if has_peak else anywhere

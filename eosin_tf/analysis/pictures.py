@@ -14,7 +14,7 @@ from eosin_tf.clinical import DIAGNOSTIC
 from eosin_tf.counting.fields import DENSITY_SPOTS, Field
 from eosin_tf.detection.maps import Maps
 from eosin_tf.detection.scan import Scan
-from eosin_tf.detection.tissue import SPOT
+from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.view import View
 from eosin_tf.threads import in_parallel

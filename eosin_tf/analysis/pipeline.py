@@ -1,4 +1,4 @@
-"""The one path from pixels to counts: tissue, scan, census, peaks, `Result`."""
+"""The one path from pixels to counts: tissue, scan, count, peaks, `Result`."""
 
 import time
 from collections.abc import Iterator
@@ -17,13 +17,14 @@ from eosin_tf.analysis.pictures import take_pictures
 from eosin_tf.analysis.result import Regions, Result
 from eosin_tf.analysis.summary import Input, Provenance, Region, Summary
 from eosin_tf.analysis.wording import conclusion
-from eosin_tf.counting.census import Census, take_census
+from eosin_tf.counting.image_count import ImageCount, count_image
 from eosin_tf.detection.scan import Scan, scan
-from eosin_tf.detection.tissue import SPOT, Tissue, find_tissue
+from eosin_tf.detection.tissue_mask import SPOT, TissueMask, find_tissue
 from eosin_tf.errors import UserError
 from eosin_tf.images.files import printable, stem
 from eosin_tf.images.shapes import areas_of, trace
 from eosin_tf.images.view import View
+from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.regions import Roi
 from eosin_tf.storage import to_json
 
@@ -43,7 +44,7 @@ def _run(job: Job, hashing: Future[Provenance]) -> Result:
     size = field_size(job, view)
     seconds: dict[str, float] = {}
     with timed(seconds, "load_model"):
-        networks = model.networks(settings.runtime)
+        networks = load_networks(model, settings.runtime)
     with timed(seconds, "scan"):
         tissue = find_tissue(view)
         if roi:
@@ -54,16 +55,16 @@ def _run(job: Job, hashing: Future[Provenance]) -> Result:
             scanned = _cells_in(roi, scanned)
         in_epithelium = _region(job) == "epithelium"
         seed = settings.sampling.seed
-        census = take_census(scanned, model.calibration, model.familiar, seed, in_epithelium)
-        peaks = find_image_peaks(census, size, job)
+        counted_image = count_image(scanned, model.calibration, model.familiar, seed, in_epithelium)
+        peaks = find_image_peaks(counted_image, size, job)
     with timed(seconds, "pictures"):
         pictures = take_pictures(scanned, peaks.fields, peaks.density)
     result_id = hashing.result().result_id
     return Result(
-        summary=to_json(_summarise(job, census, peaks, seconds)),
-        cells=list_cells(census, result_id),
-        regions=Regions(roi.outline if roi else None, peaks.outlines, _epithelium(census)),
-        replicates=census.replicates,
+        summary=to_json(_summarise(job, counted_image, peaks, seconds)),
+        cells=list_cells(counted_image, result_id),
+        regions=Regions(roi.outline if roi else None, peaks.outlines, _epithelium(counted_image)),
+        replicates=counted_image.replicates,
         replicate_peaks=peaks.replicate_peaks,
         pictures=pictures,
         map_reader=ScannedMaps(scanned.maps, view.scale),
@@ -86,7 +87,7 @@ def _region(job: Job) -> Region:
     )
 
 
-def _tissue_in(roi: Roi, tissue: Tissue, view: View) -> Tissue:
+def _tissue_in(roi: Roi, tissue: TissueMask, view: View) -> TissueMask:
     spots = spots_inside(roi.outline, view, tissue.mask)
     within = tissue.within(spots)
     sizes = np.bincount(tissue.fragments[tissue.mask], minlength=1)
@@ -107,17 +108,19 @@ def _cells_in(roi: Roi, scanned: Scan) -> Scan:
     )
 
 
-def _epithelium(census: Census) -> shapely.Geometry | None:
-    if census.epithelium is None:
+def _epithelium(counted_image: ImageCount) -> shapely.Geometry | None:
+    if counted_image.epithelium is None:
         return None
-    view = census.scan.view
-    outline = trace(census.epithelium.extent, SPOT * view.scale)
+    view = counted_image.scan.view
+    outline = trace(counted_image.epithelium.extent, SPOT * view.scale)
     return areas_of(shapely.set_precision(outline & shapely.box(*view.source.bounds), 0.25))
 
 
-def _summarise(job: Job, census: Census, peaks: FoundPeaks, seconds: dict[str, float]) -> Summary:
-    source, warnings = job.source, census.warnings + peaks.warnings
-    tissue_mm2 = census.area_mm2(census.scan.tissue.mask)
+def _summarise(
+    job: Job, counted_image: ImageCount, peaks: FoundPeaks, seconds: dict[str, float]
+) -> Summary:
+    source, warnings = job.source, counted_image.warnings + peaks.warnings
+    tissue_mm2 = counted_image.area_mm2(counted_image.scan.tissue.mask)
     name = printable(source.path.name)
     summary = Summary(
         **vars(job.provenance),
@@ -128,8 +131,10 @@ def _summarise(job: Job, census: Census, peaks: FoundPeaks, seconds: dict[str, f
         synthetic=job.settings.synthetic,
         region=_region(job),
         tissue_mm2=tissue_mm2,
-        epithelium_mm2=census.area_mm2(census.epithelium.mask) if census.epithelium else None,
-        cells=census.total(),
+        epithelium_mm2=counted_image.area_mm2(counted_image.epithelium.mask)
+        if counted_image.epithelium
+        else None,
+        cells=counted_image.total(),
         peak=peaks.peak,
         peak_any_tissue=peaks.any_tissue,
         regions=peaks.named,

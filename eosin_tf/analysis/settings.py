@@ -8,9 +8,10 @@ from eosin_tf.detection.sampling import Sampling
 from eosin_tf.errors import UserError, check_choice, check_range
 from eosin_tf.images.files import existing
 from eosin_tf.images.pixel_size import check_mpp
+from eosin_tf.inference.networks import RUNTIMES
 from eosin_tf.labels.regions import RoiFolder
 from eosin_tf.limits import MAX_FIELD_MM2
-from eosin_tf.model import RUNTIMES, load_model
+from eosin_tf.model.loading import load_model
 from eosin_tf.storage import PathLike
 
 TISSUES = ("epithelium", "any")

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from eosin_tf.clinical import RESEARCH_USE
-from eosin_tf.counting.census import Total
 from eosin_tf.counting.fields import Field, Fragment, ImagePeak, NamedRegion
+from eosin_tf.counting.image_count import Total
 from eosin_tf.counting.trust import Caution
 
 RESULT_FORMAT = 2

@@ -20,7 +20,8 @@ from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
-from eosin_tf.model import Model, load_model
+from eosin_tf.inference.networks import load_networks
+from eosin_tf.model.loading import Model, load_model
 from eosin_tf.origins import read_origin
 from eosin_tf.reviewing.tally import field_geometry
 
@@ -80,5 +81,5 @@ class Case:
         box = extent.scaled(1 / view.scale / BLOCK).grown(1).scaled(BLOCK).clipped(view.bounds)
         tile, maps = Tile(box, box, view.read(box)), Maps(view.bounds)
         sampling = Sampling(findings.samples, findings.seed)
-        maps.add(MapPiece.cut(segment(model.networks().segmenter, tile, sampling), box))
+        maps.add(MapPiece.cut(segment(load_networks(model).segmenter, tile, sampling), box))
         return Pane(photograph(view, extent), take_layers(view, maps, extent))

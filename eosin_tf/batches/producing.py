@@ -16,7 +16,7 @@ from eosin_tf.batches.slots import Slot
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.errors import describe_failure
 from eosin_tf.images.files import companion_files, printable
-from eosin_tf.model import load_model
+from eosin_tf.model.loading import load_model
 from eosin_tf.origins import read_origin, write_origin
 from eosin_tf.outputs.folder import save_result
 from eosin_tf.reviewing.files import LOCK

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from eosin_tf.clinical import RESEARCH_USE
 from eosin_tf.evaluation.metrics_file import Metrics
-from eosin_tf.model import SECOND_LOOK, SEGMENTER, TISSUE, Model, weights_file
+from eosin_tf.model.description import SECOND_LOOK, SEGMENTER, TISSUE, weights_file
+from eosin_tf.model.loading import Model
 from eosin_tf.network.size import count_parameters
 from eosin_tf.storage import Json, from_json, read_versioned
 

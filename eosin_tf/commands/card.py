@@ -18,7 +18,7 @@ def card(model: PathLike, *, out: PathLike, evaluation: PathLike | None = None) 
         eosin card runs/mine --evaluation scores --out card
     """
     from eosin_tf.cards.writing import read_evaluations, write_card
-    from eosin_tf.model import load_model
+    from eosin_tf.model.loading import load_model
 
     loaded = load_model(model)
     evaluations, folder = read_evaluations(loaded, evaluation), writable_folder(out)

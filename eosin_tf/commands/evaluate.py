@@ -42,7 +42,7 @@ def evaluate(
     from eosin_tf.evaluation.assessment import assess, headline
     from eosin_tf.evaluation.metrics_file import METRICS
     from eosin_tf.labels.datasets import Reading, find_examples
-    from eosin_tf.model import load_model
+    from eosin_tf.model.loading import load_model
 
     loaded, sampling, folder = load_model(model), Sampling(samples, seed), writable_folder(out)
     examples = find_examples(data, Reading(mpp, force_mpp, label, complete))

@@ -17,7 +17,7 @@ def export(model: PathLike, *, out: PathLike) -> Path:
     Example:
         eosin export runs/mine --out served/eosin
     """
-    from eosin_tf.model import load_model
+    from eosin_tf.model.loading import load_model
 
     loaded, folder = load_model(model), writable_folder(out)
 

@@ -21,7 +21,7 @@ def summary(
     Example:
         eosin summary --preset paper
     """
-    from eosin_tf.model import load_model
+    from eosin_tf.model.loading import load_model
     from eosin_tf.network.presets import named_preset
 
     if model is None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from eosin_tf.counting.simulation import CHUNK, by_replicate, circumstances
 from eosin_tf.detection.epithelium import PLACE, TissueKinds
-from eosin_tf.detection.tissue import SPOT, Tissue
-from eosin_tf.predictive.logistic import expit
+from eosin_tf.detection.tissue_mask import SPOT, TissueMask
+from eosin_tf.inference.logistic import expit
 
 _SPOTS = PLACE // SPOT  # Along one place.
 _NO_TISSUE = -10.0
@@ -58,7 +58,7 @@ class Epithelium:
         return logits
 
 
-def find_epithelium(kinds: TissueKinds, tissue: Tissue) -> Epithelium:
+def find_epithelium(kinds: TissueKinds, tissue: TissueMask) -> Epithelium:
     mean = kinds.squamous.mean(1)
     place_mm2 = tissue.spot_mm2 * _SPOTS**2
     square = np.ones((_GAP_PLACES,) * 2, np.uint8)

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from eosin_tf.clinical import DIAGNOSTIC, field_radius
-from eosin_tf.counting.census import Census
 from eosin_tf.counting.estimates import Estimate, PeakEstimate, estimate, estimate_peak
+from eosin_tf.counting.image_count import ImageCount
 from eosin_tf.counting.replicates import REPLICATES
 from eosin_tf.counting.search import Peaks, distances, find_peaks, separate_fields
-from eosin_tf.detection.tissue import SPOT
+from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.images.grid import Box, block_sums
 
 TOP_FIELDS = 5
@@ -80,26 +80,26 @@ class FieldSize:
 
 
 class Survey:
-    """The search of fields in the census's region, or in any tissue.
+    """The search of fields in the image's region, or in any tissue.
 
     Attributes:
         replicate_peaks: The fullest field of each replicate, in µm.
         density: The expected count of the field centred on each density pixel.
     """
 
-    def __init__(self, census: Census, size: FieldSize, any_tissue: bool) -> None:
-        replicates = census.replicates
-        self._size, self._mpp = size, census.scan.view.source_mpp
+    def __init__(self, counted_image: ImageCount, size: FieldSize, any_tissue: bool) -> None:
+        replicates = counted_image.replicates
+        self._size, self._mpp = size, counted_image.scan.view.source_mpp
         self._points = replicates.points
         self._detected = np.zeros(len(self._points), bool)
-        self._detected[: len(census.detected)] = census.detected
+        self._detected[: len(counted_image.detected)] = counted_image.detected
         if any_tissue:
-            self._tissue, self._cells = census.scan.tissue.mask, replicates.in_any_tissue
+            self._tissue, self._cells = counted_image.scan.tissue.mask, replicates.in_any_tissue
         else:
             self._detected &= np.count_nonzero(replicates.in_region, axis=1) >= REPLICATES / 2
-            self._tissue, self._cells = census.region, replicates.counted
+            self._tissue, self._cells = counted_image.region, replicates.counted
         expected = self._cells.sum(1, dtype=np.uint32) / np.float32(REPLICATES)
-        self.density = _density(census, expected, size.radius)
+        self.density = _density(counted_image, expected, size.radius)
         # Detected cells rank the fields, and the others break ties. Whole numbers sum exactly.
         rank = _DETECTED_RANK * self._detected + np.ceil(4 * expected)
         self._further_centres = separate_fields(self._points, rank, size.radius)
@@ -150,10 +150,10 @@ class Survey:
         )
 
 
-def _density(census: Census, expected: np.ndarray, radius: float) -> np.ndarray:
-    mpp = census.scan.view.mpp
-    rows, columns = census.scan.tissue.spots(census.replicates.points / mpp)
-    shape = [-(-side // DENSITY_SPOTS) for side in census.region.shape]
+def _density(counted_image: ImageCount, expected: np.ndarray, radius: float) -> np.ndarray:
+    mpp = counted_image.scan.view.mpp
+    rows, columns = counted_image.scan.tissue.spots(counted_image.replicates.points / mpp)
+    shape = [-(-side // DENSITY_SPOTS) for side in counted_image.region.shape]
     cells = np.zeros(shape, np.float32)
     np.add.at(cells, (rows // DENSITY_SPOTS, columns // DENSITY_SPOTS), expected)
     reach = min(radius / (mpp * SPOT * DENSITY_SPOTS), sum(shape))

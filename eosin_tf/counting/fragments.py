@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 from shapely import affinity
 
-from eosin_tf.counting.census import Census
-from eosin_tf.detection.tissue import SPOT
+from eosin_tf.counting.image_count import ImageCount
+from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.images.shapes import trace
 
 _LISTED_MM2 = 0.02  # Smaller pieces count toward the peak, but get no entry.
@@ -25,14 +25,16 @@ class Piece:
     points: np.ndarray
 
 
-def find_pieces(census: Census) -> list[Piece]:
+def find_pieces(counted_image: ImageCount) -> list[Piece]:
     """From left to right. The largest is listed however small it is."""
-    tissue, view = census.scan.tissue, census.scan.view
+    tissue, view = counted_image.scan.tissue, counted_image.scan.view
     areas = np.bincount(tissue.fragments[tissue.mask], minlength=1) * tissue.spot_mm2
-    in_region = np.bincount(tissue.fragments[census.region], minlength=len(areas)) * tissue.spot_mm2
+    in_region = (
+        np.bincount(tissue.fragments[counted_image.region], minlength=len(areas)) * tissue.spot_mm2
+    )
     listed = np.flatnonzero(areas >= min(_LISTED_MM2, areas.max())).tolist()
     listed.sort(key=lambda label: tissue.fragment_boxes[label].left)
-    label_of_point = tissue.fragments[tissue.spots(census.replicates.points / view.mpp)]
+    label_of_point = tissue.fragments[tissue.spots(counted_image.replicates.points / view.mpp)]
     spot = SPOT * view.scale
     pieces = []
     for number, label in enumerate(listed, 1):

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eosin_tf.detection.appearance import Familiarity, feature
+from eosin_tf.detection.appearance import distance_from, feature
 from eosin_tf.detection.epithelium import PLACE, TissueKinds
 from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.scan import Scan
-from eosin_tf.detection.tissue import SPOT
+from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.images.grid import block_sums
+from eosin_tf.model.description import Familiarity
 
 _WORDS = {
     "not_h_and_e": "not stained like H&E",
@@ -114,7 +115,7 @@ def _faulty_blocks(
     else:
         is_unfamiliar = np.isfinite(feature(looks, "log_density"))
         for known in familiar:
-            is_unfamiliar &= known.distance(looks) > known.max_distance
+            is_unfamiliar &= distance_from(known, looks) > known.max_distance
     return {
         "not_h_and_e": is_off_colour & ~is_flat,
         "poor_light": is_faint | is_dark | (feature(looks, "clipped") > light.most_clipped),

@@ -1,11 +1,12 @@
 """How tissue looks, block by block."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from eosin_tf.detection.layout import BLOCK
+from eosin_tf.model.description import Familiarity
 
 # A model stores its training images' statistics of these, which are taken over stained pixels.
 FAMILIAR_FEATURES = ("log_density", "red_share", "blue_share", "log_contrast", "log_sharpness")
@@ -72,30 +73,22 @@ def _light(sampled: list[np.ndarray]) -> list[np.ndarray]:
     return [*slopes, np.sqrt(variance), _block_means(brightest), _block_means(is_clipped)]
 
 
-@dataclass(frozen=True)
-class Familiarity:
-    """The statistics of a model's training images, in `FAMILIAR_FEATURES`."""
+def fit_familiarity(appearance: np.ndarray) -> Familiarity | None:
+    """From `[block, feature]`; None if no block has tissue."""
+    appearance = appearance[np.isfinite(appearance).all(1)]
+    if not len(appearance):
+        return None
+    features = appearance[:, : len(FAMILIAR_FEATURES)]
+    covariance = np.cov(features.T, bias=True) + np.diag(_SPREAD_FLOOR**2)
+    softest = np.percentile(feature(appearance, "log_sharpness"), 2)
+    sharpness = float(softest + np.log(_BLUR_MARGIN))
+    draft = Familiarity(features.mean(0).tolist(), covariance.tolist(), 0.0, sharpness)
+    farthest = np.percentile(distance_from(draft, appearance), 99.5)
+    return replace(draft, max_distance=float(_NOVELTY_MARGIN * max(farthest, 3.0)))
 
-    mean: list[float]
-    covariance: list[list[float]]
-    max_distance: float
-    min_log_sharpness: float
 
-    @classmethod
-    def fit(cls, appearance: np.ndarray) -> "Familiarity | None":
-        """From `[block, feature]`; None if no block has tissue."""
-        appearance = appearance[np.isfinite(appearance).all(1)]
-        if not len(appearance):
-            return None
-        features = appearance[:, : len(FAMILIAR_FEATURES)]
-        covariance = np.cov(features.T, bias=True) + np.diag(_SPREAD_FLOOR**2)
-        softest = np.percentile(feature(appearance, "log_sharpness"), 2)
-        sharpness = float(softest + np.log(_BLUR_MARGIN))
-        draft = cls(features.mean(0).tolist(), covariance.tolist(), 0.0, sharpness)
-        limit = _NOVELTY_MARGIN * max(np.percentile(draft.distance(appearance), 99.5), 3.0)
-        return cls(draft.mean, draft.covariance, float(limit), sharpness)
-
-    def distance(self, appearance: np.ndarray) -> np.ndarray:
-        """Mahalanobis's, for each block."""
-        offsets = appearance[..., : len(FAMILIAR_FEATURES)] - np.array(self.mean)
-        return np.asarray(np.sqrt(((offsets @ np.linalg.inv(self.covariance)) * offsets).sum(-1)))
+def distance_from(familiar: Familiarity, appearance: np.ndarray) -> np.ndarray:
+    """Mahalanobis's, for each block."""
+    offsets = appearance[..., : len(FAMILIAR_FEATURES)] - np.array(familiar.mean)
+    scaled = offsets @ np.linalg.inv(familiar.covariance)
+    return np.asarray(np.sqrt((scaled * offsets).sum(-1)))

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from eosin_tf.detection.outlines import draw_outlines, measure
-from eosin_tf.detection.sightings import Sightings
+from eosin_tf.detection.proposals import Proposals
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill
 from eosin_tf.rows import Rows
@@ -38,15 +38,15 @@ class Candidates(Rows):
         return fill(shapely.polygons(self.outlines), bounds)
 
 
-def outline_candidates(sightings: Sightings, bounds: Box) -> Candidates:
-    """From all of an image's sightings. They come row by row, whatever the tiling was."""
-    sightings = sightings[np.lexsort(sightings.peaks.T)]
-    outlines = draw_outlines(sightings.peaks, sightings.radii, sightings.scores)
+def outline_candidates(proposals: Proposals, bounds: Box) -> Candidates:
+    """From all of an image's proposals. They come row by row, whatever the tiling was."""
+    proposals = proposals[np.lexsort(proposals.peaks.T)]
+    outlines = draw_outlines(proposals.peaks, proposals.radii, proposals.scores)
     centres, areas = measure(outlines)
     return Candidates(
         centres=centres.clip(0, np.array(bounds.size) - 0.5).round(3),
-        scores=sightings.scores,
-        score_draws=sightings.score_draws,
+        scores=proposals.scores,
+        score_draws=proposals.score_draws,
         areas=areas,
         outlines=outlines,
         solitude=np.zeros(len(areas)),

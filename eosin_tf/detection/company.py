@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from eosin_tf.detection.candidates import Candidates
-from eosin_tf.detection.tissue import SPOT, Tissue
+from eosin_tf.detection.tissue_mask import SPOT, TissueMask
 from eosin_tf.images.grid import block_sums, grid_indices
 
 _BIN = 2  # Cells and tissue are summed in squares of this many spots a side.
@@ -20,7 +20,7 @@ _PRIOR_CELLS, _PRIOR_MM2 = 0.1, 0.01
 _CROWD_PER_MM2 = 30  # Far above this rate, more company changes nothing.
 
 
-def with_solitude(candidates: Candidates, tissue: Tissue) -> Candidates:
+def with_solitude(candidates: Candidates, tissue: TissueMask) -> Candidates:
     """Solitude is 0 in a crowd, and grows as the logarithm of the tissue for each likely cell.
 
     A candidate counts among those itself, so a plain eosinophil needs no company. Only tissue that

@@ -7,14 +7,14 @@ import numpy as np
 from eosin_tf.detection.layout import BLOCK, box_around
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile, over_tiles
-from eosin_tf.detection.tissue import SPOT, Tissue
+from eosin_tf.detection.tissue_mask import SPOT, TissueMask
 from eosin_tf.detection.trunk import prepare_window
 from eosin_tf.images.grid import grid_indices
 from eosin_tf.images.view import View
+from eosin_tf.inference.logistic import expit
+from eosin_tf.inference.runner import Runner, draw_masks
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.presets import TISSUE_SHRINK
-from eosin_tf.predictive.logistic import expit
-from eosin_tf.predictive.runner import Runner, draw_masks
 from eosin_tf.rows import Rows
 
 PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
@@ -70,7 +70,7 @@ class _Places(Rows):
 
 
 def classify_tissue(
-    scanned: View, tissue: Tissue, runner: Runner, sampling: Sampling
+    scanned: View, tissue: TissueMask, runner: Runner, sampling: Sampling
 ) -> TissueKinds:
     view = scanned.coarser(TISSUE_SHRINK)
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)

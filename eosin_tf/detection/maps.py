@@ -10,8 +10,8 @@ from imagecodecs import zstd_decode, zstd_encode
 from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.segmenter import Segmentation
 from eosin_tf.images.grid import Box
+from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.network.architecture import SITE
-from eosin_tf.predictive.runner import MAP_NAMES
 
 CHANNELS = (*MAP_NAMES, "epistemic")
 STEPS = 1000  # Values are kept in thousandths.

@@ -10,33 +10,18 @@ from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import TissueKinds, classify_tissue
 from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.maps import MapPiece, Maps
+from eosin_tf.detection.proposals import Proposals, find_proposals
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.second_look import cut_crops, look_again
 from eosin_tf.detection.segmenter import halo_for, segment, usual_tile
-from eosin_tf.detection.sightings import Sightings, find_sightings
 from eosin_tf.detection.tiles import Tile, over_tiles
-from eosin_tf.detection.tissue import Tissue, find_tissue
+from eosin_tf.detection.tissue_mask import TissueMask, find_tissue
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
 from eosin_tf.images.view import View
-from eosin_tf.predictive.runner import Runner
-from eosin_tf.threads import release_thread_memory
+from eosin_tf.inference.networks import Networks
 
 _LARGE_MM2 = 2  # Beside so much tissue, loading the networks anew costs little.
-
-
-@dataclass(frozen=True)
-class Networks:
-    """A model's networks, ready to run. `network.presets.Preset` says what each is for."""
-
-    segmenter: Runner
-    second_look: Runner | None = None
-    tissue: Runner | None = None
-
-    def free_memory(self) -> None:
-        for runner in filter(None, (self.segmenter, self.second_look, self.tissue)):
-            runner.free_memory()
-        release_thread_memory()
 
 
 @dataclass(frozen=True)
@@ -50,7 +35,7 @@ class Scan:
     """
 
     view: View
-    tissue: Tissue
+    tissue: TissueMask
     candidates: Candidates
     maps: Maps
     appearance: np.ndarray
@@ -58,30 +43,30 @@ class Scan:
     is_normalised: bool
 
 
-def scan(view: View, tissue: Tissue, networks: Networks, sampling: Sampling) -> Scan:
+def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling) -> Scan:
     """Sample all of a picture, or the tissue of a slide, and find the candidates on tissue."""
     architecture, is_slide = networks.segmenter.architecture, view.source.is_slide
 
-    def examine(tile: Tile) -> tuple[Box, Sightings, MapPiece, np.ndarray]:
+    def examine(tile: Tile) -> tuple[Box, Proposals, MapPiece, np.ndarray]:
         def on_own_tissue(points: np.ndarray) -> np.ndarray:
             return np.asarray(tile.core.holds(points) & tissue.searched[tissue.spots(points)])
 
         segmentation = segment(networks.segmenter, tile, sampling, tissue if is_slide else None)
-        sightings = find_sightings(segmentation, architecture.has_centres, on_own_tissue)
+        proposals = find_proposals(segmentation, architecture.has_centres, on_own_tissue)
         if networks.second_look:
-            crops = cut_crops(tile.pixels, sightings.peaks - tile.box[:2])
-            sightings = look_again(networks.second_look, sightings, crops, sampling)
+            crops = cut_crops(tile.pixels, proposals.peaks - tile.box[:2])
+            proposals = look_again(networks.second_look, proposals, crops, sampling)
         piece = MapPiece.cut(segmentation, tile.core)
         features = describe(tile.pixels[tile.core.within(tile.box).slices])
-        return tile.core, sightings, piece, features
+        return tile.core, proposals, piece, features
 
     found, maps = [], Maps(view.bounds)
     blocks = view.bounds.scaled(1 / BLOCK)
     appearance = np.full((*blocks.shape, len(FEATURES)), np.nan, np.float32)
     side = sampling.tile or usual_tile(architecture)
     tiles = over_tiles(view, examine, side, halo_for(architecture), tissue.wanted_in(view))
-    for core, sightings, piece, features in tiles:
-        found.append(sightings)
+    for core, proposals, piece, features in tiles:
+        found.append(proposals)
         maps.add(piece)
         appearance[core.scaled(1 / BLOCK).slices] = features
     is_large = tissue.area_mm2 > _LARGE_MM2
@@ -90,7 +75,7 @@ def scan(view: View, tissue: Tissue, networks: Networks, sampling: Sampling) -> 
     kinds = classify_tissue(view, tissue, networks.tissue, sampling) if networks.tissue else None
     if is_large:
         networks.free_memory()
-    candidates = outline_candidates(Sightings.concatenate(found or [Sightings.none()]), view.bounds)
+    candidates = outline_candidates(Proposals.concatenate(found or [Proposals.none()]), view.bounds)
     if networks.second_look:
         candidates = with_solitude(candidates, tissue)
     return Scan(view, tissue, candidates, maps, appearance, kinds, architecture.normalised)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from eosin_tf.detection.proposals import Proposals
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.sightings import Sightings
+from eosin_tf.inference.logistic import expit
+from eosin_tf.inference.runner import Runner, draw_masks
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import CROP
-from eosin_tf.predictive.logistic import expit
-from eosin_tf.predictive.runner import Runner, draw_masks
 
 _ORIENTATIONS = 4
 _HOPELESS_LOGIT = -4.0  # A candidate below this in its first orientation is looked at no further.
@@ -32,9 +32,9 @@ def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
 
 
 def look_again(
-    runner: Runner, sightings: Sightings, crops: np.ndarray, sampling: Sampling
-) -> Sightings:
-    """The sightings that may be something, with this network's scores.
+    runner: Runner, proposals: Proposals, crops: np.ndarray, sampling: Sampling
+) -> Proposals:
+    """The proposals that may be something, with this network's scores.
 
     The draws take turns among four orientations of the crop.
     """
@@ -44,7 +44,7 @@ def look_again(
         batch = slice(start, start + _BATCH)
         logits[batch] = _draw_logits(runner, crops[batch], masks)
     hopeful = np.flatnonzero(_is_hopeful(logits))
-    return replace(sightings[hopeful], score_draws=expit(logits[hopeful]))
+    return replace(proposals[hopeful], score_draws=expit(logits[hopeful]))
 
 
 def _draw_logits(runner: Runner, crops: np.ndarray, masks: np.ndarray) -> np.ndarray:

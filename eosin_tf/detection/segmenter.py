@@ -8,12 +8,12 @@ import numpy as np
 from eosin_tf.detection.layout import box_around
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile
-from eosin_tf.detection.tissue import Tissue
+from eosin_tf.detection.tissue_mask import TissueMask
 from eosin_tf.detection.trunk import prepare_window, sites_of
 from eosin_tf.images.grid import Box
+from eosin_tf.inference.runner import MAP_NAMES, Runner, draw_masks, pad_to_stride
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import SITE, Architecture
-from eosin_tf.predictive.runner import MAP_NAMES, Runner, draw_masks, pad_to_stride
 
 # How far the maps around a peak bear on it, in pixels, with and without a centre output.
 _CONTEXT, _WIDER_CONTEXT = 16, 32
@@ -76,7 +76,7 @@ def _context(architecture: Architecture) -> int:
 
 
 def segment(
-    runner: Runner, tile: Tile, sampling: Sampling, tissue: Tissue | None = None
+    runner: Runner, tile: Tile, sampling: Sampling, tissue: TissueMask | None = None
 ) -> Segmentation:
     """With `tissue`, all that lies outside its searched spots is background."""
     box = tile.core.grown(_context(runner.architecture)).clipped(tile.box)

@@ -6,8 +6,8 @@ import numpy as np
 
 from eosin_tf.detection.tiles import Tile
 from eosin_tf.images.grid import Box, bounds_of
+from eosin_tf.inference.runner import Runner, pad_to_stride
 from eosin_tf.network.architecture import SITE
-from eosin_tf.predictive.runner import Runner, pad_to_stride
 
 _BAND_PIXELS = 768 * 1024  # Prepared at once: they stay in the processor's cache.
 

@@ -11,13 +11,14 @@ from eosin_tf.evaluation.figures import curves, figures, with_intervals
 from eosin_tf.evaluation.gallery import Gallery
 from eosin_tf.evaluation.metrics_file import METRICS, TITLES, Measured, Metrics, plain, read_metrics
 from eosin_tf.evaluation.plots import plot_all
+from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Example, load_tissue_patches
 from eosin_tf.labels.groups import group_keys
 from eosin_tf.metrics.tissue import score_tissue, tissue_verdicts
-from eosin_tf.model import Model
+from eosin_tf.model.loading import Model
+from eosin_tf.model.run_record import TissueScores
 from eosin_tf.network.presets import TISSUE_SHRINK
 from eosin_tf.progress import progress_bar
-from eosin_tf.run_record import TissueScores
 from eosin_tf.storage import Json, json_hash, staged, write_json
 
 _MOST_SLICES = 12  # A column with more values is sliced only on request.
@@ -100,7 +101,7 @@ def _tissue_scores(
 ) -> TissueScores | None:
     marked, runner = (
         [example for example in examples if example.marks_tissue],
-        model.networks().tissue,
+        load_networks(model).tissue,
     )
     if not marked or runner is None:
         return None

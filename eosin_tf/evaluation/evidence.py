@@ -7,19 +7,21 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 
-from eosin_tf.counting.census import take_census
 from eosin_tf.counting.estimates import estimate
+from eosin_tf.counting.image_count import count_image
+from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.maps import CHANNELS
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.evaluation.gallery import Gallery
 from eosin_tf.evaluation.pixel_sums import UNCERTAINTIES, PixelSums, sum_pixels
+from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Example, load_patches
 from eosin_tf.labels.patches import Patch
 from eosin_tf.metrics.comparison import compare
 from eosin_tf.metrics.pixels import Confusion
 from eosin_tf.metrics.scores import ratio
-from eosin_tf.model import Model
+from eosin_tf.model.loading import Model
 
 Record = TypeVar("Record")
 
@@ -109,18 +111,26 @@ def _from_patch(
     patch: Patch, name: str, model: Model, sampling: Sampling, gallery: Gallery
 ) -> tuple[PixelSums, CellRows, np.ndarray, np.ndarray]:
     """Its sums, its candidates, its count in each replicate, and the weights of its marks."""
-    scan = scan_array(patch.image, patch.mpp, model.networks(), sampling)
-    comparison = compare(scan, patch, model.calibration.probabilities(scan.candidates))
+    scan = scan_array(patch.image, patch.mpp, load_networks(model), sampling)
+    comparison = compare(scan, patch, cell_probabilities(model.calibration, scan.candidates))
     judged = replace(scan, candidates=comparison.candidates)
-    census = take_census(judged, model.calibration, model.familiar, sampling.seed)
-    gallery.consider(name, patch, comparison, census)
+    counted_image = count_image(judged, model.calibration, model.familiar, sampling.seed)
+    gallery.consider(name, patch, comparison, counted_image)
 
     bounds = scan.view.bounds
     maps = {channel: scan.maps.read(bounds, channel) for channel in CHANNELS}
-    sums = sum_pixels(patch, maps, census.candidates[census.detected].mask(bounds))
-    columns, rows = census.candidates.centres.astype(int).T
+    sums = sum_pixels(patch, maps, counted_image.candidates[counted_image.detected].mask(bounds))
+    columns, rows = counted_image.candidates.centres.astype(int).T
     at_centres = [cv2.blur(maps[channel], (5, 5))[rows, columns] for channel in UNCERTAINTIES]
     cells = CellRows(
-        census.probability, comparison.weights, census.detected, np.column_stack(at_centres)
+        counted_image.probability,
+        comparison.weights,
+        counted_image.detected,
+        np.column_stack(at_centres),
     )
-    return sums, cells, census.replicates.in_any_tissue.sum(0, dtype=int), patch.marks.weights
+    return (
+        sums,
+        cells,
+        counted_image.replicates.in_any_tissue.sum(0, dtype=int),
+        patch.marks.weights,
+    )

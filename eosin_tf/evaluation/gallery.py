@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from eosin_tf.counting.census import Census
+from eosin_tf.counting.image_count import ImageCount
 from eosin_tf.labels.patches import Patch
 from eosin_tf.metrics.comparison import Comparison
 
@@ -29,20 +29,22 @@ class Gallery:
         self._false: list[_Error] = []
         self._missed: list[_Error] = []
 
-    def consider(self, name: str, patch: Patch, comparison: Comparison, census: Census) -> None:
+    def consider(
+        self, name: str, patch: Patch, comparison: Comparison, counted_image: ImageCount
+    ) -> None:
         def error(badness: float, kind: str, centre: np.ndarray, probability: float) -> _Error:
             crop = cv2.getRectSubPix(patch.image, (_SIDE, _SIDE), centre.tolist())
             return _Error(badness, f"{kind}, p = {probability:.2f}\n{name[:20]}", crop)
 
-        for row in np.flatnonzero(census.detected & (comparison.weights == 0))[:_SHOWN]:
-            probability = census.probability[row]
+        for row in np.flatnonzero(counted_image.detected & (comparison.weights == 0))[:_SHOWN]:
+            probability = counted_image.probability[row]
             self._false.append(
-                error(probability, "False", census.candidates.centres[row], probability)
+                error(probability, "False", counted_image.candidates.centres[row], probability)
             )
         marks, is_matched = comparison.marks, comparison.partner >= 0
         suspicion, is_found = np.zeros(len(marks)), np.zeros(len(marks), bool)
-        suspicion[comparison.partner[is_matched]] = census.probability[is_matched]
-        is_found[comparison.partner[is_matched]] = census.detected[is_matched]
+        suspicion[comparison.partner[is_matched]] = counted_image.probability[is_matched]
+        is_found[comparison.partner[is_matched]] = counted_image.detected[is_matched]
         for row in np.flatnonzero((marks.weights == 1) & ~is_found):
             self._missed.append(
                 error(1 - suspicion[row], "Missed", marks.centres[row], suspicion[row])

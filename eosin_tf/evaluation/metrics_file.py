@@ -7,7 +7,7 @@ import numpy as np
 
 from eosin_tf.errors import reading
 from eosin_tf.metrics.scores import Bin
-from eosin_tf.run_record import TissueScores
+from eosin_tf.model.run_record import TissueScores
 from eosin_tf.storage import Json, from_json, read_versioned
 
 METRICS_FORMAT = 1

@@ -7,13 +7,13 @@ import numpy as np
 from eosin_tf.counting.epithelium import find_epithelium
 from eosin_tf.detection.epithelium import classify_tissue
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.tissue import find_tissue
+from eosin_tf.detection.tissue_mask import find_tissue
 from eosin_tf.images.source import Source
 from eosin_tf.images.view import View
+from eosin_tf.inference.runner import Runner
 from eosin_tf.labels.patches import Patch
+from eosin_tf.model.run_record import TissueScores
 from eosin_tf.network.presets import TISSUE_SHRINK
-from eosin_tf.predictive.runner import Runner
-from eosin_tf.run_record import TissueScores
 
 
 def tissue_verdicts(

@@ -7,10 +7,10 @@ import tensorflow as tf
 
 from eosin_tf.detection.sampling import DEFAULT_DRAWS
 from eosin_tf.images.view import SAME_SIZE
+from eosin_tf.inference.graphs import Graphs, Tensors
+from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.limits import MAX_DRAWS, MAX_MPP, MAX_REQUEST_PIXELS, MIN_MPP
-from eosin_tf.model import Model
-from eosin_tf.predictive.graphs import Graphs, Tensors
-from eosin_tf.predictive.runner import MAP_NAMES
+from eosin_tf.model.loading import Model
 from eosin_tf.serving.decoding import checked, decode, require
 
 _SEED = 0

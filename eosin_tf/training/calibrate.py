@@ -8,18 +8,19 @@ import numpy as np
 from scipy import optimize, sparse
 from scipy.special import logsumexp
 
-from eosin_tf.counting.calibration import OFFSET_WEIGHTS, Calibration
+from eosin_tf.counting.probabilities import OFFSET_WEIGHTS, cell_probabilities, chances_by_offset
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.scan import Networks
+from eosin_tf.inference.logistic import expit, logit
+from eosin_tf.inference.networks import Networks
+from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.labels.datasets import Example
 from eosin_tf.labels.groups import group_keys
 from eosin_tf.metrics import scores
 from eosin_tf.metrics.comparison import Comparison
 from eosin_tf.metrics.pixels import LEVELS, histogram
+from eosin_tf.model.calibration import Calibration
 from eosin_tf.network.architecture import Architecture
-from eosin_tf.predictive.logistic import expit, logit
-from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 from eosin_tf.rows import Rows
 from eosin_tf.training.store import StoredPatch
 from eosin_tf.training.validation import scan_patches
@@ -129,7 +130,7 @@ def fit_calibration(
     per_cell = _shrink(missed[~is_empty].sum(), found.sum(), prior.missed_per_cell, _PRIOR_CELLS)
     labelled = sum(len(comparison.marks.cells) for comparison in chosen)
     detection = _detection_level(
-        fitted.probabilities(standard.candidates), standard.weights, labelled
+        cell_probabilities(fitted, standard.candidates), standard.weights, labelled
     )
     return replace(
         fitted, detection=detection, missed_per_cell=per_cell, missed_per_image=per_image
@@ -164,7 +165,7 @@ def _fit_curve(current: Calibration, prior: Calibration, outcomes: _Outcomes) ->
         )
 
     def cost(steps: np.ndarray) -> float:
-        chance = moved(steps).probabilities(outcomes.candidates)
+        chance = cell_probabilities(moved(steps), outcomes.candidates)
         return float(steps @ steps / 2 + scores.log_loss(chance, outcomes.weights).sum())
 
     return moved(optimize.minimize(cost, np.zeros(4), method="L-BFGS-B", options={"eps": 1e-3}).x)
@@ -184,7 +185,7 @@ def _fit_spread(
         moved = replace(current, offset_spread=usual * np.exp(_LOG_SPREAD_SD * step))
         losses = [
             membership @ scores.log_loss(chance, outcomes.weights[:, None])
-            for chance in moved.chances(outcomes.candidates)
+            for chance in chances_by_offset(moved, outcomes.candidates)
         ]
         likelihood = logsumexp(-np.array(losses), (0, 2), OFFSET_WEIGHTS[:, None, None]).sum()
         return float(step**2 / 2 - likelihood)

@@ -6,25 +6,25 @@ from pathlib import Path
 
 import keras
 
-from eosin_tf.counting.calibration import Calibration
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.metrics.tissue import score_tissue, tissue_verdicts
-from eosin_tf.model import SECOND_LOOK, SEGMENTER, TISSUE
+from eosin_tf.model.calibration import Calibration
+from eosin_tf.model.description import SECOND_LOOK, SEGMENTER, TISSUE
+from eosin_tf.model.run_record import CellScores, RunRecord, TissueScores
 from eosin_tf.network.presets import Design
 from eosin_tf.progress import log
-from eosin_tf.run_record import CellScores, RunRecord, TissueScores
 from eosin_tf.training.calibrate import calibrate_pixels, fit_calibration, standard_images
 from eosin_tf.training.data import TrainingData
 from eosin_tf.training.heads import remember
-from eosin_tf.training.judging import Judging
 from eosin_tf.training.loop import Trained, train_network
-from eosin_tf.training.mapping import Mapping
 from eosin_tf.training.outcome import CellFinder, Fitted, Outcome, familiarity, typical_input
 from eosin_tf.training.plan import Plan
-from eosin_tf.training.segmenting import Segmenting
+from eosin_tf.training.second_look_task import SecondLookTask
 from eosin_tf.training.split import positives
 from eosin_tf.training.store import StoredPatch
 from eosin_tf.training.task import Task
+from eosin_tf.training.tissue_task import TissueTask
+from eosin_tf.training.unet_task import UNetTask
 from eosin_tf.training.validation import compare_patches, score_cells
 
 _TITLES = {SEGMENTER: "the UNet", SECOND_LOOK: "the second look", TISSUE: "the tissue network"}
@@ -79,21 +79,21 @@ def fit_new_model(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     designs = {SEGMENTER: preset.segmenter, SECOND_LOOK: preset.second_look, TISSUE: tissue_design}
     trainer = Trainer(plan, folder, [name for name, design in designs.items() if design])
 
-    segmenter = trainer.train(SEGMENTER, preset.segmenter, Segmenting(preset.segmenter, data.cells))
+    segmenter = trainer.train(SEGMENTER, preset.segmenter, UNetTask(preset.segmenter, data.cells))
     threshold, dice = calibrate_pixels(
         segmenter.architecture, segmenter.network, data.cells.validation
     )
     cells = CellFinder(segmenter, None, threshold, Calibration())
     if preset.second_look:
-        task = Judging(preset.second_look, data.cells, segmenter.runner())
+        task = SecondLookTask(preset.second_look, data.cells, segmenter.runner())
         second_look = trainer.train(SECOND_LOOK, preset.second_look, task)
         cells = CellFinder(segmenter, second_look, threshold, _SECOND_LOOK_PRIOR)
     cells, scores = calibrated(cells, data.cells.validation)
 
     tissue = None
     if tissue_design:
-        mapping = Mapping(tissue_design, data.tissue, data.cells.training)
-        tissue = trainer.train(TISSUE, tissue_design, mapping)
+        tissue_task = TissueTask(tissue_design, data.tissue, data.cells.training)
+        tissue = trainer.train(TISSUE, tissue_design, tissue_task)
     record = trainer.record(data, replace(scores, dice=dice))
     record = replace(record, tissue=tissue_scores(tissue, data.tissue.validation))
     return Outcome(cells, tissue, familiarity(data.cells.training), record)

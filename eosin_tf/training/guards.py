@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.images.synthetic import synthetic_tissue
+from eosin_tf.inference.logistic import expit, logit
+from eosin_tf.model.run_record import CellScores, TissueScores
 from eosin_tf.network.presets import MODEL_MPP
-from eosin_tf.predictive.logistic import expit, logit
-from eosin_tf.run_record import CellScores, TissueScores
 from eosin_tf.training.heads import judge
 from eosin_tf.training.outcome import CellFinder, Fitted
 
@@ -44,7 +45,7 @@ def cell_objection(
 def _healthy_count(cells: CellFinder) -> float:
     pixels, _ = synthetic_tissue(768, cells=0)
     found = scan_array(pixels, MODEL_MPP, cells.networks(), Sampling(4)).candidates
-    return float(cells.calibration.probabilities(found).sum())
+    return float(cell_probabilities(cells.calibration, found).sum())
 
 
 def _on_memory(cells: CellFinder, start: Fitted) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from eosin_tf.errors import reading
-from eosin_tf.predictive.logistic import expit
+from eosin_tf.inference.logistic import expit
 from eosin_tf.rows import Rows
 from eosin_tf.training.losses import classifier_loss
 from eosin_tf.training.task import Task

@@ -7,27 +7,28 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from eosin_tf.counting.calibration import Calibration
-from eosin_tf.detection.appearance import FEATURES, Familiarity, describe
-from eosin_tf.detection.scan import Networks
+from eosin_tf.detection.appearance import FEATURES, describe, fit_familiarity
 from eosin_tf.images.synthetic import synthetic_tissue
-from eosin_tf.model import (
+from eosin_tf.inference.conversion import convert
+from eosin_tf.inference.networks import Networks
+from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
+from eosin_tf.model.calibration import Calibration
+from eosin_tf.model.description import (
     DESCRIPTION,
     SECOND_LOOK,
     SEGMENTER,
     TISSUE,
     Description,
+    Familiarity,
     Part,
     SeenImage,
     converted_name,
     memory_file,
     weights_file,
 )
+from eosin_tf.model.run_record import RunRecord
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.builder import build_network
-from eosin_tf.predictive.conversion import convert
-from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
-from eosin_tf.run_record import RunRecord
 from eosin_tf.storage import file_hash, staged, write_json
 from eosin_tf.training.heads import Samples
 from eosin_tf.training.plan import Plan
@@ -103,7 +104,7 @@ def _plain_cells() -> np.ndarray:
 
 def familiarity(patches: Sequence[StoredPatch]) -> list[Familiarity]:
     blocks = [describe(patch.image).reshape(-1, len(FEATURES)) for patch in patches]
-    fitted = Familiarity.fit(np.vstack(blocks)) if blocks else None
+    fitted = fit_familiarity(np.vstack(blocks)) if blocks else None
     return [fitted] if fitted else []
 
 

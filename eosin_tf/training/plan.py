@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from eosin_tf.errors import UserError, check_range
-from eosin_tf.model import Model, Part, load_model
+from eosin_tf.model.description import Part
+from eosin_tf.model.loading import Model, load_model
 from eosin_tf.network.presets import MODEL_MPP, PRESETS, Design, Preset, named_preset
 from eosin_tf.storage import PathLike
 

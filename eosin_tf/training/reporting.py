@@ -1,6 +1,6 @@
 """A finished training, in words."""
 
-from eosin_tf.run_record import RunRecord
+from eosin_tf.model.run_record import RunRecord
 
 
 def describe_run(record: RunRecord) -> list[str]:

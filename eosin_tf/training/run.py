@@ -13,7 +13,8 @@ from eosin_tf import __version__
 from eosin_tf.errors import UserError, reading
 from eosin_tf.images.files import printable
 from eosin_tf.labels.datasets import Example
-from eosin_tf.model import Model, SeenImage, load_model
+from eosin_tf.model.description import SeenImage
+from eosin_tf.model.loading import Model, load_model
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.presets import Design, Preset
 from eosin_tf.network.recipe import Recipe

@@ -8,23 +8,26 @@ import cv2
 import keras
 import numpy as np
 
+from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.sampling import Sampling
+from eosin_tf.inference.networks import converted_form
 from eosin_tf.labels.markup import POINT_RIM_UM
 from eosin_tf.labels.patches import UNKNOWN
-from eosin_tf.model import SECOND_LOOK, SEGMENTER, TISSUE, Model, memory_file
-from eosin_tf.run_record import CellScores, TissueScores
+from eosin_tf.model.description import SECOND_LOOK, SEGMENTER, TISSUE, memory_file
+from eosin_tf.model.loading import Model
+from eosin_tf.model.run_record import CellScores, TissueScores
 from eosin_tf.training.calibrate import calibrate_pixels
 from eosin_tf.training.data import TrainingData
 from eosin_tf.training.fitting import Trainer, calibrated, can_learn_tissue, tissue_scores
 from eosin_tf.training.guards import cell_objection, tissue_objection
 from eosin_tf.training.heads import Samples, tune_head
-from eosin_tf.training.judging import Judging
-from eosin_tf.training.mapping import Mapping
 from eosin_tf.training.outcome import CellFinder, Fitted, Outcome, familiarity, typical_input
 from eosin_tf.training.plan import Plan
-from eosin_tf.training.segmenting import Segmenting
+from eosin_tf.training.second_look_task import SecondLookTask
 from eosin_tf.training.split import Split, positives
 from eosin_tf.training.store import StoredPatch
+from eosin_tf.training.tissue_task import TissueTask
+from eosin_tf.training.unet_task import UNetTask
 from eosin_tf.training.validation import compare_patches, score_cells
 
 # With fewer labelled cells on either side of the split, the UNet and the calibration stay.
@@ -68,7 +71,7 @@ def _stored(model: Model, name: str) -> Fitted:
     architecture = model.parts[name].architecture
     memory = None if name == SEGMENTER else Samples.load(memory_file(model.folder, name))
     return Fitted(
-        architecture, model.keras_network(name), memory, converted=model.converted_form(name)
+        architecture, model.keras_network(name), memory, converted=converted_form(model, name)
     )
 
 
@@ -124,13 +127,13 @@ def _attempts(
 
     def with_tuned_head(cells: CellFinder) -> CellFinder:
         if preset.second_look and start.second_look:
-            task = Judging(preset.second_look, split, cells.segmenter.runner())
+            task = SecondLookTask(preset.second_look, split, cells.segmenter.runner())
             steps = preset.second_look.recipe.steps
             cells = replace(cells, second_look=_tuned_copy(start.second_look, task, steps))
         return calibrated(cells, split.validation)[0] if is_ample else cells
 
     if is_ample:
-        task = Segmenting(preset.segmenter, split)
+        task = UNetTask(preset.segmenter, split)
         segmenter = trainer.train(SEGMENTER, preset.segmenter, task, start.segmenter.network)
         threshold, _ = calibrate_pixels(segmenter.architecture, segmenter.network, split.validation)
         yield "UNet", with_tuned_head(replace(start, segmenter=segmenter, threshold=threshold))
@@ -138,7 +141,7 @@ def _attempts(
         yield "second look" if start.second_look else "calibration", with_tuned_head(start)
 
 
-def _tuned_copy(start: Fitted, task: Judging | Mapping, steps: int) -> Fitted:
+def _tuned_copy(start: Fitted, task: SecondLookTask | TissueTask, steps: int) -> Fitted:
     assert start.memory is not None
     if not task.objects:
         return start
@@ -159,7 +162,7 @@ def _likely_but_unlabelled(
     for patch, comparison in zip(
         patches, compare_patches(patches, start.networks(), Sampling()), strict=True
     ):
-        probability = start.calibration.probabilities(comparison.candidates)
+        probability = cell_probabilities(start.calibration, comparison.candidates)
         chosen = (comparison.partner < 0) & (probability >= _POSSIBLE) & patch.example.has_cells
         found.append((comparison.candidates.centres[chosen], probability[chosen]))
     return found
@@ -179,7 +182,7 @@ def _tune_tissue(
     """The network to keep, and the scores before and after."""
     design = trainer.plan.preset.tissue
     assert design is not None
-    task = Mapping(design, data.tissue, data.cells.training)
+    task = TissueTask(design, data.tissue, data.cells.training)
     checked = data.tissue.validation or data.tissue.training
     if start is None:
         if data.tissue.validation and can_learn_tissue(data):

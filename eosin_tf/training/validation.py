@@ -4,16 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from eosin_tf.counting.calibration import Calibration
+from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.scan import Networks, Scan, scan_array
+from eosin_tf.detection.scan import Scan, scan_array
+from eosin_tf.inference.networks import Networks
+from eosin_tf.inference.runner import Runner
 from eosin_tf.labels.patches import Patch
 from eosin_tf.metrics import scores
 from eosin_tf.metrics.comparison import Comparison, compare
 from eosin_tf.metrics.tissue import tissue_verdicts
-from eosin_tf.predictive.runner import Runner
+from eosin_tf.model.calibration import Calibration
+from eosin_tf.model.run_record import CellScores
 from eosin_tf.progress import progress_bar
-from eosin_tf.run_record import CellScores
 from eosin_tf.training.task import Ranking
 
 
@@ -54,7 +56,9 @@ def rank_tissue(patches: Sequence[Patch], runner: Runner) -> Ranking:
 
 def score_cells(comparisons: Sequence[Comparison], calibration: Calibration) -> CellScores:
     """Cells as `predict` would outline and count them."""
-    probability = np.concatenate([calibration.probabilities(c.candidates) for c in comparisons])
+    probability = np.concatenate(
+        [cell_probabilities(calibration, c.candidates) for c in comparisons]
+    )
     weights = np.concatenate([comparison.weights for comparison in comparisons])
     is_detected = probability >= calibration.detection
     found = int((is_detected & (weights == 1)).sum())

@@ -4,13 +4,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from eosin_tf.inference.distribution import entropy, mix, mix_at_once
+from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.network.architecture import SITE, Architecture
 from eosin_tf.network.density import CHANNELS
 from eosin_tf.network.dropout import kept_channels
 from eosin_tf.network.folding import FoldedNetwork
 from eosin_tf.network.layers import PadToStride, ToPixels
-from eosin_tf.predictive.distribution import entropy, mix, mix_at_once
-from eosin_tf.predictive.runner import MAP_NAMES
 
 Tensors = dict[str, tf.Tensor]
 _SCORE_WINDOW = 3 * SITE  # Without a centre output, a cell's score is its mean probability here.
@@ -22,7 +22,7 @@ _DOUBT_LOGITS = [-6.0] * SITE**2 + [-4.0]
 class Graphs:
     """The steps of inference with a snapshot of a network's weights.
 
-    `predictive.runner.Runner` gives the shapes of the steps that counting calls by name.
+    `inference.runner.Runner` gives the shapes of the steps that counting calls by name.
     """
 
     def __init__(

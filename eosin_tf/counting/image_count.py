@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eosin_tf.counting.calibration import Calibration
 from eosin_tf.counting.epithelium import Epithelium, find_epithelium
 from eosin_tf.counting.estimates import estimate
+from eosin_tf.counting.probabilities import calibrated_logits, cell_probabilities
 from eosin_tf.counting.replicates import Replicates
 from eosin_tf.counting.simulation import simulate
 from eosin_tf.counting.trust import Caution, judge_scale, judge_tissue
-from eosin_tf.detection.appearance import Familiarity
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.scan import Scan
-from eosin_tf.detection.tissue import SPOT
+from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.model.calibration import Calibration
+from eosin_tf.model.description import Familiarity
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Total:
 
 
 @dataclass(frozen=True)
-class Census:
+class ImageCount:
     """A scan's candidates with their probabilities and replicates.
 
     Attributes:
@@ -59,16 +60,16 @@ class Census:
         return Total(int(self.detected.sum()), counted.count, counted.interval)
 
 
-def take_census(
+def count_image(
     scan: Scan,
     calibration: Calibration,
     familiar: list[Familiarity],
     seed: int,
     in_epithelium: bool = False,
-) -> Census:
+) -> ImageCount:
     """Count in a scan. `in_epithelium` makes that the region, where the model can find it."""
     candidates, tissue, mpp = scan.candidates, scan.tissue, scan.view.mpp
-    probability = calibration.probabilities(candidates)
+    probability = cell_probabilities(calibration, candidates)
     detected = probability >= calibration.detection
     trust = judge_tissue(scan, familiar)
     epithelium = find_epithelium(scan.kinds, tissue) if scan.kinds else None
@@ -77,14 +78,16 @@ def take_census(
 
     # With the tissue's size in the seed, two images do not share the luck of their cells.
     random = np.random.default_rng([seed, int(tissue.mask.sum())])
-    real, missed = simulate(calibration.logits(candidates), calibration, trust.areas_mm2, random)
+    real, missed = simulate(
+        calibrated_logits(calibration, candidates), calibration, trust.areas_mm2, random
+    )
     points = np.vstack([candidates.centres, _somewhere_in(region), trust.centres])
     in_region = limit.replicates(points) if limit else np.ones(real.shape, bool)
     in_region[len(candidates) + 1 :] = True  # What cannot be read may be epithelium.
     replicates = Replicates.pack(points * mpp, real, missed, in_region)
     diameters = 2 * mpp * np.sqrt(candidates.areas[detected] / np.pi)
     warnings = trust.warnings + judge_scale(scan, diameters)
-    return Census(scan, probability, detected, replicates, epithelium, region, warnings)
+    return ImageCount(scan, probability, detected, replicates, epithelium, region, warnings)
 
 
 def _somewhere_in(spots: np.ndarray) -> np.ndarray:

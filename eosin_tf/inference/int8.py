@@ -13,9 +13,9 @@ import onnx
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import numpy_helper
 
+from eosin_tf.inference.onnx_runner import open_session
+from eosin_tf.inference.runner import Arrays
 from eosin_tf.network.startup import load_onnx_runtime
-from eosin_tf.predictive.onnx_runner import open_session
-from eosin_tf.predictive.runner import Arrays
 
 _OPERATIONS = ["Conv", "Relu", "MaxPool", "Add", "Mul", "Concat", "Reshape", "Transpose", "Slice"]
 _WEIGHT_STEPS = 64  # From 0 to a filter's largest weight, as ONNX Runtime has it for 7 bits.

@@ -25,7 +25,7 @@ _WIDEST_PEN = 60  # Half of the widest stroke that tissue can be seen to continu
 
 
 @dataclass(frozen=True)
-class Tissue:
+class TissueMask:
     """Arrays with one element a spot.
 
     Attributes:
@@ -61,7 +61,7 @@ class Tissue:
         """Rows and columns for points in the scanned pixels."""
         return grid_indices(points, SPOT, self.mask)
 
-    def within(self, region: np.ndarray) -> "Tissue":
+    def within(self, region: np.ndarray) -> "TissueMask":
         """Only the tissue in these spots."""
         return replace(
             self,
@@ -83,7 +83,7 @@ class Tissue:
         return np.asarray(block_sums(self.searched, side // SPOT) > 0)
 
 
-def find_tissue(view: View) -> Tissue:
+def find_tissue(view: View) -> TissueMask:
     if view.area_mm2 > MAX_SLIDE_MM2:
         raise UserError(
             f"{view.source.path}: covers over {MAX_SLIDE_MM2:,} mm². Check its pixel size."
@@ -103,7 +103,7 @@ def find_tissue(view: View) -> Tissue:
     count, labels, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
     fragments = labels.astype(np.min_scalar_type(count))
     boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in statistics.tolist()]
-    return Tissue(overview, mask, searched, fragments, boxes, shadowed, inked, spot_mm2)
+    return TissueMask(overview, mask, searched, fragments, boxes, shadowed, inked, spot_mm2)
 
 
 def _read_overview(view: View) -> np.ndarray:
@@ -124,7 +124,7 @@ def _stained_pieces(stained: np.ndarray, largest_speck: float) -> tuple[np.ndarr
 def _obscured(
     mask: np.ndarray, ink: np.ndarray, classes: SpotClasses
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A `Tissue`'s `inked` and `shadowed`."""
+    """A `TissueMask`'s `inked` and `shadowed`."""
     shade = _open(classes.darkened, 4)
     inked = ink | shade
     if inked.any():

@@ -13,7 +13,7 @@ MAP_NAMES = ("mean_probability", "entropy", "aleatoric")
 
 
 class Runner(Protocol):
-    """Runs the steps of `predictive.graphs.Graphs` by name, from any thread.
+    """Runs the steps of `inference.graphs.Graphs` by name, from any thread.
 
     | Step | Inputs | Outputs |
     |---|---|---|

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.scan import Networks
+from eosin_tf.inference.networks import Networks
+from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.labels.patches import UNKNOWN, Marks, Patch
 from eosin_tf.network.architecture import SITE
 from eosin_tf.network.presets import Design
-from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 from eosin_tf.training import augment
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import disagreement_loss, prior_loss, segmenter_loss
@@ -32,7 +32,7 @@ _MINED_PIXELS = 80e6  # Mining looks at no more than this in one round.
 _MISTAKE_SCORE, _MISTAKES_A_PATCH = 0.08, 100
 
 
-class Segmenting:
+class UNetTask:
     """`mistakes` has rows of patch number, x and y."""
 
     rounds = 10

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eosin_tf.inference.runner import Arrays
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.startup import load_onnx_runtime
-from eosin_tf.predictive.runner import Arrays
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

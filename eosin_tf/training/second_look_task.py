@@ -6,11 +6,11 @@ import numpy as np
 import tensorflow as tf
 
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.scan import Networks
+from eosin_tf.inference.networks import Networks
+from eosin_tf.inference.runner import Runner
+from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.network.architecture import CROP
 from eosin_tf.network.presets import Design
-from eosin_tf.predictive.runner import Runner
-from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 from eosin_tf.training.augment import blend, imitate_lab
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import classifier_loss
@@ -27,7 +27,7 @@ _SIDE = CROP + 2 * _JPEG_BLOCK
 _MOVED_RADII = (9, 14)  # Pixels: how much of its own surroundings a moved object takes along.
 
 
-class Judging:
+class SecondLookTask:
     """`objects` is the number of judged objects that it learns from."""
 
     rounds = 4

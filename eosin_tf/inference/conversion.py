@@ -11,13 +11,13 @@ import tensorflow as tf
 import tf2onnx
 
 from eosin_tf.images.grid import bounds_of
+from eosin_tf.inference.graphs import Graphs
+from eosin_tf.inference.int8 import to_int8
+from eosin_tf.inference.onnx_runner import converted_steps, open_session
+from eosin_tf.inference.runner import Arrays, draw_masks
+from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.network.architecture import SITE, Architecture
 from eosin_tf.network.startup import quietly
-from eosin_tf.predictive.graphs import Graphs
-from eosin_tf.predictive.int8 import to_int8
-from eosin_tf.predictive.onnx_runner import converted_steps, open_session
-from eosin_tf.predictive.runner import Arrays, draw_masks
-from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 
 _OPSET = 18
 _TYPICAL_DRAWS = 2  # For each batch of typical input.

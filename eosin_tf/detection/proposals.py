@@ -17,12 +17,12 @@ _SEPARATION = 6  # In pixels at 0.5 µm: centres lie over 3 µm apart.
 
 
 @dataclass(frozen=True)
-class Sightings(Rows):
+class Proposals(Rows):
     """`candidates.Candidates` says what the scores are.
 
     Attributes:
-        peaks: `[sighting, 2]`: whole x and y, in the scanned view's pixels.
-        radii: `[sighting, ray]`: how far its probability reaches from there.
+        peaks: `[proposal, 2]`: whole x and y, in the scanned view's pixels.
+        radii: `[proposal, ray]`: how far its probability reaches from there.
     """
 
     peaks: np.ndarray
@@ -31,13 +31,13 @@ class Sightings(Rows):
     score_draws: np.ndarray
 
     @classmethod
-    def none(cls) -> "Sightings":
+    def none(cls) -> "Proposals":
         return cls(np.empty((0, 2), int), np.empty((0, RAYS)), np.empty(0), np.empty((0, 1)))
 
 
-def find_sightings(
+def find_proposals(
     segmentation: Segmentation, has_centres: bool, keeps: Callable[[np.ndarray], np.ndarray]
-) -> Sightings:
+) -> Proposals:
     """`keeps` says which of `[point, 2]`, in the view's pixels, this tile answers for."""
     score, box = segmentation.score_map(), segmentation.box
     corner = np.array(box[:2])
@@ -46,7 +46,7 @@ def find_sightings(
     is_kept = keeps(peaks + corner)
     peaks, (columns, rows) = peaks[is_kept], sites[is_kept].T
     among_sampled = np.searchsorted(segmentation.sites, rows * score.shape[1] + columns)
-    return Sightings(
+    return Proposals(
         peaks=peaks + corner,
         radii=trace_radii(segmentation.probability_map(), peaks),
         scores=score[rows, columns],

@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from eosin_tf.inference.graphs import Graphs
+from eosin_tf.inference.runner import Arrays
 from eosin_tf.network.architecture import Architecture
-from eosin_tf.predictive.graphs import Graphs
-from eosin_tf.predictive.runner import Arrays
 
 
 class TensorFlowRunner:

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.network.presets import TISSUE_SHRINK, Design
-from eosin_tf.predictive.tensorflow_runner import TensorFlowRunner
 from eosin_tf.training import augment
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import classifier_loss
@@ -30,7 +30,7 @@ _LEAST_SPREAD = 6.0  # Of 255: a place with less contrast is glass, which has no
 _DONOR_SIDE, _DONOR_RADIUS, _MOST_PASTED = 12, 4, 60
 
 
-class Mapping:
+class TissueTask:
     """`cell_patches` are at twice the resolution: they show true magnification, and lend cells."""
 
     rounds = 4

@@ -1,0 +1,1 @@
+"""A stored model: `model.json` and its networks' weights in one folder. None of it holds code."""
