@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from eosin_tf.errors import BatchError, UserError
+from eosin_tf.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from eosin_tf.analysis.loading import load_result
-    from eosin_tf.analysis.result import Result
+    from eosin_tf.api import Result, load_result
     from eosin_tf.commands.analyse import analyse
     from eosin_tf.commands.card import card
     from eosin_tf.commands.crossval import crossval
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from eosin_tf.commands.summary import summary
     from eosin_tf.commands.train import train
 
-__version__ = "0.2.0"
 __all__ = [
     "BatchError",
     "Result",
@@ -42,11 +41,14 @@ __all__ = [
     "summary",
     "train",
 ]
-_OUTSIDE_COMMANDS = {"Result": "analysis.result", "load_result": "analysis.loading"}
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = _OUTSIDE_COMMANDS.get(name, f"commands.{name}")
+    module = "api" if name in ("Result", "load_result") else f"commands.{name}"
     return getattr(import_module(f"eosin_tf.{module}"), name)

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -33,6 +34,20 @@ def in_parallel(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Itera
                 yield pending.popleft().result()
         for future in pending:
             yield future.result()
+
+
+def in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
+    """Start work that nothing waits for, not even the program's end, unless it asks the outcome."""
+    future: Future[Outcome] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def release_thread_memory() -> None:

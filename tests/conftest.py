@@ -13,6 +13,13 @@ settings.load_profile("quick")
 load_tensorflow()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "EOSIN_TEST_DATA" not in os.environ:

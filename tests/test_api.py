@@ -9,12 +9,15 @@ from inspect import signature
 
 import numpy as np
 import pytest
-from builders import ROOT, picture, slide_pixels, write_svs
+import shapely
+from builders import ROOT, picture, slide_pixels, write_geojson, write_svs
 from PIL import Image
 
 import eosin_tf
 from eosin_tf import BatchError, UserError
-from eosin_tf.outputs import folder as result_folder
+from eosin_tf.result_files import saving as result_folder
+
+pytestmark = pytest.mark.interpreter
 
 
 @pytest.mark.parametrize(
@@ -145,9 +148,45 @@ def test_the_python_pages_examples_run(tmp_path, monkeypatch):
     assert (tmp_path / "results/biopsy/summary.json").exists()
 
 
-@pytest.mark.parametrize("wing", ["training", "evaluation", "cards", "metrics", "serving"])
-def test_counting_stands_without(wing):
-    counting = ("images", "detection", "counting", "analysis", "outputs", "batches", "reviewing")
-    files = [path for name in counting for path in (ROOT / "eosin_tf" / name).glob("*.py")]
-    assert len(files) > 30
-    assert not [path for path in files if f"eosin_tf.{wing}" in path.read_text(encoding="utf-8")]
+def test_dir_has_the_public_names():
+    assert {"analyse", "Result", "load_result", "predict", "UserError"} <= set(dir(eosin_tf))
+
+
+def test_a_geometry_limits_the_count_as_its_file_does(photo, tmp_path):
+    half = shapely.box(0, 0, 96, 192)
+    file = write_geojson(tmp_path / "half.geojson", (half, None))
+    by_file, result = (eosin_tf.analyse(photo, 0.5, roi=roi) for roi in (file, half))
+    assert result.findings.region == "roi" and result.cells == by_file.cells
+    assert result.cells and all(cell.x < 96 for cell in result.cells)
+    with pytest.raises(UserError, match="mostly outside"):
+        eosin_tf.analyse(photo, 0.5, roi=shapely.box(500, 500, 900, 900))
+    with pytest.raises(UserError, match="no region"):
+        eosin_tf.analyse(photo, 0.5, roi=shapely.Polygon())
+
+
+def test_findings_are_one_typed_value_that_saving_does_not_alter(photo, tmp_path):
+    result = eosin_tf.analyse(photo, 0.5)
+    findings, summary = result.findings, result.summary
+    assert result.findings is findings
+    result.save(tmp_path / "out")
+    assert findings.files == summary["files"] == []
+    assert "report.html" in result.findings.files
+    assert result.summary["files"] == result.findings.files
+
+
+def test_an_interrupt_does_not_wait_for_the_files_hash(photo, monkeypatch):
+    released, hashed = threading.Event(), threading.Event()
+
+    def slow_hash(_):
+        released.wait(10)
+        hashed.set()
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("eosin_tf.pipeline.jobs.input_hash", slow_hash)
+    monkeypatch.setattr("eosin_tf.pipeline.run.find_tissue", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        eosin_tf.analyse(photo, 0.5)
+    assert not hashed.is_set()
+    released.set()

@@ -7,7 +7,9 @@ from builders import ROOT, eosin, picture
 
 from eosin_tf.tools.arguments import for_fire
 from eosin_tf.tools.cli import main
-from eosin_tf.tools.help import COMMANDS, examples
+from eosin_tf.tools.help import COMMANDS, command_help, examples
+
+pytestmark = pytest.mark.interpreter
 
 
 def test_help_loads_nothing_heavy():
@@ -21,6 +23,11 @@ assert not {"tensorflow", "numpy"} & set(sys.modules)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Examples:") == len(COMMANDS) + 1
+
+
+def test_help_has_all_lines_of_an_argument():
+    words = " ".join(command_help("predict").split())
+    assert "It changes memory use, not results. --runtime" in words
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -77,9 +84,9 @@ def test_a_kill_while_writing_leaves_no_result_and_a_rerun_finishes(tmp_path, ph
     arguments = ["predict", str(photo), "--out", str(tmp_path / "out"), "--mpp", "0.5"]
     script = f"""
 import os
-from eosin_tf.outputs import folder
+from eosin_tf.result_files import saving
 from eosin_tf.tools.cli import main
-folder.report_html = lambda *_: os._exit(9)
+saving.report_html = lambda *_: os._exit(9)
 main({arguments!r})
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 9

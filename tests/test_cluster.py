@@ -4,10 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from builders import cells_in, picture
 from distributed import Client, LocalCluster
 
 import eosin_tf
+
+pytestmark = pytest.mark.interpreter
 
 
 def test_a_cohort_finishes_although_a_worker_is_killed(tmp_path):

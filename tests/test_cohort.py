@@ -2,12 +2,16 @@
 
 import os
 import sys
+from unittest.mock import Mock
 
 import pytest
 from builders import picture, rows_of
 
 import eosin_tf
 from eosin_tf import BatchError
+from eosin_tf.cohort import index, table
+
+pytestmark = pytest.mark.interpreter
 
 
 @pytest.fixture
@@ -30,6 +34,14 @@ def test_rows_carry_their_path_and_metadata(slides):
     predict(slides)
     arms = {path: row["arm"] for path, row in cohort(slides).items()}
     assert arms == {"P1/a.png": "drug", "P2/a.png": "placebo"}
+
+
+def test_each_row_is_built_once(slides, monkeypatch):
+    make_row = Mock(wraps=table.make_row)
+    for module in (index, table):
+        monkeypatch.setattr(module, "make_row", make_row)
+    predict(slides)
+    assert make_row.call_count == len(cohort(slides)) == 2
 
 
 def test_a_failed_slide_stays_until_it_succeeds(slides):
@@ -65,10 +77,10 @@ def test_a_moved_or_rescanned_slide_has_one_row(slides):
 
 def test_a_users_own_column_stays(slides):
     predict(slides)
-    table = slides.parent / "out/cohort.csv"
-    head, *lines = table.read_text(encoding="utf-8").splitlines()
+    path = slides.parent / "out/cohort.csv"
+    head, *lines = path.read_text(encoding="utf-8").splitlines()
     edited = [f"{head},Remark", *(f"{line},seen {n}" for n, line in enumerate(lines))]
-    table.write_text("\n".join(edited), encoding="utf-8")
+    path.write_text("\n".join(edited), encoding="utf-8")
     picture(slides / "P0/a.png", seed=8)
     predict(slides)
     assert [row["Remark"] for row in cohort(slides).values()] == ["", "seen 0", "seen 1"]

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
-from eosin_tf.analysis.wording import percent
 from eosin_tf.counting.epithelium import find_epithelium
 from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.counting.search import find_peaks, separate_fields
@@ -17,6 +16,7 @@ from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill, trace
 from eosin_tf.inference.logistic import logit
 from eosin_tf.model.calibration import Calibration
+from eosin_tf.result.wording import percent
 from tools.simulated_peaks import study
 
 

@@ -34,7 +34,7 @@ from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
 from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.patches import cell_centres
-from eosin_tf.outputs import folder as result_folder
+from eosin_tf.result_files import saving as result_folder
 
 
 @pytest.fixture(scope="module")

@@ -21,6 +21,8 @@ from eosin_tf.images.view import View
 from eosin_tf.labels.masks import read_mask, split_cells
 from eosin_tf.labels.patches import cell_centres
 
+pytestmark = pytest.mark.interpreter
+
 RGB, LABELS = (array[:150] for array in synthetic_tissue(200, 12))
 PICTURE = Image.fromarray(RGB)
 

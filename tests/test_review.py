@@ -13,12 +13,13 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import eosin_tf
-from eosin_tf.analysis.wording import percent
-from eosin_tf.app.server import serving
 from eosin_tf.images.synthetic import synthetic_tissue
-from eosin_tf.labels.decisions import read_review, review_annotations
+from eosin_tf.labels.reviews import read_review, review_annotations
 from eosin_tf.model.loading import load_model
-from eosin_tf.reviewing.tally import recount
+from eosin_tf.result.wording import percent
+from eosin_tf.reviewing.app.answers import Question, answer
+from eosin_tf.reviewing.app.server import serving
+from eosin_tf.storage import to_json
 
 NAME = "<img src=x onerror=alert(1)> é"
 LOOKING_MS = 500  # The page accepts no crops sooner.
@@ -61,10 +62,12 @@ class Reader:
         for key in keys:
             self.page.wait_for_timeout(LOOKING_MS)
             self.page.keyboard.press(key)
+            self.page.evaluate("lastAnswer()")
             self.actions += 1
 
     def flip(self, number):
         self.page.locator(".flip").nth(number).click()
+        self.page.evaluate("lastAnswer()")
         self.actions += 1
 
     def settle(self, most):
@@ -119,9 +122,9 @@ def test_page_and_python_agree(browser, results, keys):
         reader.press(keys)
         reader.download(results / NAME / "a.review (1).geojson")
         result = eosin_tf.load_result(results / NAME)
-        tally = recount(result, result.review)
-        assert reader.page.evaluate("[...review.answer.totals]") == tally.totals.tolist()
-        assert reader.page.evaluate("review.answer.settled(15)") == tally.settled(15)
+        shown = reader.page.evaluate("lastAnswer()")
+        centres = [field["centre"] for field in shown["fields"]]
+        assert shown == to_json(answer(result, Question(result.review.actions, centres)))
         assert reader.answer == worded(result.reviewed_peak())
 
 
@@ -164,7 +167,7 @@ def test_stray_and_double_clicks_decide_nothing_unseen(browser, results):
         on_page = reader.page.locator(".flip").count()
         reader.page.wait_for_timeout(LOOKING_MS)
         reader.page.dblclick("#accept")
-        assert reader.page.evaluate("review.answer.mostAccepted") == on_page < 90
+        assert reader.page.evaluate("lastAnswer()")["most_accepted"] == on_page < 90
 
 
 def test_a_missed_cell_is_added_and_tissue_drawn_out(browser, results):
@@ -254,6 +257,27 @@ def test_a_review_in_the_app_reaches_tables_study_and_training(browser, results,
     assert load_model(run).run.training_cells > 30
 
 
+def test_a_flip_holds_when_accept_follows_before_the_app_has_answered(browser, results):
+    with serving(results, 0) as address, reading(browser, address + "quiet") as reader:
+        reader.page.wait_for_timeout(LOOKING_MS)
+        reader.page.evaluate("['.flip', '#accept'].map((s) => document.querySelector(s).click())")
+        reader.page.evaluate("lastAnswer()")
+        assert reader.page.locator(".crop").first.get_attribute("class") == "crop no"
+        assert "confirmed" in reader.page.inner_text("#question")
+
+
+def test_without_the_app_nothing_is_decided_on_an_old_count(browser, results):
+    with serving(results, 0) as address, reading(browser, address + "quiet") as reader:
+        reader.page.context.set_offline(True)
+        reader.flip(0)
+        reader.press("a")
+        assert "Download" in reader.page.inner_text("#trouble")
+        reader.page.context.set_offline(False)
+        reader.press("n")
+        assert len(reader.page.evaluate("lastAnswer()")["verdicts"]) == 1
+        reader.page.wait_for_selector("#saved:not(:empty)")
+
+
 def test_two_readers_overwrite_nothing(browser, results):
     with (
         serving(results, 0) as address,
@@ -275,6 +299,7 @@ def test_a_field_can_be_put_anywhere_and_the_slide_zoomed(browser, results):
         with reader.page.expect_response(re.compile("/pane")) as pane:
             box = reader.page.locator("#viewer").bounding_box()
             reader.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 4)
+        reader.page.evaluate("lastAnswer()")
         assert pane.value.ok and reader.page.locator("#tabs button").count() == fields + 1
         with urllib.request.urlopen(address + "quiet/tile/0/0/0.jpg") as tile:
             assert Image.open(tile).mode == "RGB"

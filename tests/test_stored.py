@@ -13,6 +13,8 @@ import eosin_tf
 from eosin_tf.counting.estimates import estimate
 from eosin_tf.model.loading import load_model
 
+pytestmark = pytest.mark.interpreter
+
 STORED = ROOT / "tests/stored/0.1.0"
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from eosin_tf.counting.replicates import REPLICATES
+from eosin_tf.result.replicates import REPLICATES
 
 JPEG, JPEG_2000 = tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.APERIO_JP2000_RGB
 _JPEG_2000_DECIBELS = 38  # It would be lossless otherwise, which no scanner writes.

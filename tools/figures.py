@@ -17,8 +17,6 @@ import fire
 import numpy as np
 
 import eosin_tf
-from eosin_tf.analysis.wording import percent
-from eosin_tf.counting.fields import ImagePeak
 from eosin_tf.evaluation.metrics_file import METRICS, TITLES, Measured, Metrics, read_metrics
 from eosin_tf.images.grid import Box
 from eosin_tf.images.sources import open_source
@@ -28,6 +26,8 @@ from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.labels.datasets import Reading, find_examples
 from eosin_tf.model.loading import load_model
 from eosin_tf.network.presets import MODEL_MPP
+from eosin_tf.result.counts import ImagePeak
+from eosin_tf.result.wording import percent
 from eosin_tf.storage import write_json
 from eosin_tf.training.augment import jpeg
 from tools.rebuild import ROOT, SAVED_MODELS

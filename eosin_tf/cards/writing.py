@@ -9,7 +9,7 @@ from eosin_tf.evaluation.metrics_file import METRICS, TITLES, Measured, Metrics,
 from eosin_tf.evaluation.plots import plot_all
 from eosin_tf.images.files import existing
 from eosin_tf.model.loading import Model
-from eosin_tf.outputs.pages import render
+from eosin_tf.report.pages import render
 from eosin_tf.storage import Json, PathLike, write_json, write_text
 
 # The columns of the card's two tables.

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, overload
 
-from eosin_tf.analysis.jobs import open_job
-from eosin_tf.analysis.pipeline import run_job
-from eosin_tf.analysis.result import Result
-from eosin_tf.analysis.settings import Settings, model_folder, roi_files
+import shapely
+
+from eosin_tf.api import Result
 from eosin_tf.clinical import STANDARD_FIELD_MM2
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.errors import batch_error, describe_failure
 from eosin_tf.images.arrays import ImageLike
-from eosin_tf.storage import PathLike
+from eosin_tf.labels.regions import assign_rois
+from eosin_tf.pipeline.jobs import open_job
+from eosin_tf.pipeline.run import run_job
+from eosin_tf.pipeline.settings import Settings, model_folder
+from eosin_tf.storage import PathLike, to_json
 
 
 @overload
@@ -27,7 +30,7 @@ def analyse(  # type: ignore[misc]
     model: PathLike = "default",
     force_mpp: bool = False,
     tissue: str = "epithelium",
-    roi: PathLike | None = None,
+    roi: PathLike | shapely.Geometry | None = None,
     hpf_mm2: float = STANDARD_FIELD_MM2,
     one_field: bool = False,
     samples: int = Sampling.samples,
@@ -43,6 +46,7 @@ def analyse(  # type: ignore[misc]
     Args:
         image: A path, a PIL image, or an RGB array of `[height, width, 3]`; or a list of them.
         mpp: Microns per pixel, for images that do not state it.
+        roi: As for `predict`, or a Shapely geometry in the image's pixels.
         maps: Have `Result.save` write the maps of a slide too.
 
     Raises:
@@ -71,10 +75,12 @@ def analyse(  # type: ignore[misc]
         for number, one in enumerate(images)
     ]
     results, failures = [], {}
-    for one, name, roi_file in zip(images, names, roi_files(roi, names), strict=True):
+    for one, name, given_roi in zip(images, names, assign_rois(roi, names), strict=True):
         try:
-            with open_job(one, settings, roi_file) as job:
-                results.append(run_job(job))
+            with open_job(one, settings, given_roi) as job:
+                data = run_job(job)
+            summary = to_json(data.findings)
+            results.append(Result(**vars(data), summary=summary, saves_slide_maps=maps))
         except Exception as error:
             if not is_list:
                 raise

@@ -17,17 +17,17 @@ def demo(*, out: PathLike = "eosin-demo") -> Json:
     """
     from PIL import Image
 
-    from eosin_tf.analysis.loading import REPORT_FILE
-    from eosin_tf.analysis.settings import Settings, model_folder
-    from eosin_tf.batches.producing import produce
-    from eosin_tf.batches.slots import Slot, assign_folders
+    from eosin_tf.cohort.folders import Task, assign_folders
+    from eosin_tf.cohort.predicting import predict_one
     from eosin_tf.images.synthetic import synthetic_tissue
+    from eosin_tf.pipeline.settings import Settings, model_folder
+    from eosin_tf.result_files.loading import REPORT_FILE
 
     picture = writable_folder(out) / "synthetic.png"
     pixels, _ = synthetic_tissue(1152, cells=32)
     with staged(picture) as draft:
         Image.fromarray(pixels).save(draft, dpi=(_DPI, _DPI), compress_level=1)
-    (slot,) = assign_folders([Slot(picture, picture.name)], picture.parent)
-    summary = produce(slot, Settings(model_folder("default"), synthetic=True))
-    log.info("%s\nOpen %s", summary.conclusion, slot.folder / REPORT_FILE)
+    (task,) = assign_folders([Task(picture, picture.name)], picture.parent)
+    summary = predict_one(task, Settings(model_folder("default"), synthetic=True))
+    log.info("%s\nOpen %s", summary.conclusion, task.folder / REPORT_FILE)
     return dict(to_json(summary))

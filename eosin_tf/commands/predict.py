@@ -53,14 +53,14 @@ def predict(
         eosin predict photo.jpg --mpp 0.5 --out results
         eosin predict slides/ --roi epithelium/ --out results
     """
-    from eosin_tf.analysis.loading import REPORT_FILE
-    from eosin_tf.analysis.settings import Settings, model_folder
-    from eosin_tf.batches.cohort import check_replaceable, write_cohort
-    from eosin_tf.batches.inputs import list_slots
-    from eosin_tf.batches.runner import run_all
-    from eosin_tf.batches.slots import INDEX, TABLE, assign_folders
+    from eosin_tf.cohort.folders import INDEX, TABLE, assign_folders
+    from eosin_tf.cohort.index import check_replaceable, write_cohort
+    from eosin_tf.cohort.inputs import list_tasks
+    from eosin_tf.cohort.workers import run_all
     from eosin_tf.detection.sampling import Sampling
     from eosin_tf.images.files import existing_paths
+    from eosin_tf.pipeline.settings import Settings, model_folder
+    from eosin_tf.result_files.loading import REPORT_FILE
 
     settings = Settings(
         model=model_folder(model),
@@ -74,18 +74,18 @@ def predict(
         runtime=runtime,
     )
     paths = existing_paths(inputs)
-    slots, folder = list_slots(paths, roi), writable_folder(out)
+    tasks, folder = list_tasks(paths, roi), writable_folder(out)
     is_cohort = len(paths) > 1 or paths[0].is_dir() or (folder / TABLE).exists()
     if is_cohort:
         check_replaceable(folder)
     try:
-        outcomes = run_all(assign_folders(slots, folder), settings, scheduler, is_cohort)
+        outcomes = run_all(assign_folders(tasks, folder), settings, scheduler, is_cohort)
     finally:
         if is_cohort:
             write_cohort(folder)
     summaries = [to_json(outcome.summary) for outcome in outcomes if outcome.summary]
-    failures = {str(outcome.slot.image): outcome.error for outcome in outcomes if outcome.error}
+    failures = {str(outcome.task.image): outcome.error for outcome in outcomes if outcome.error}
     if failures:
         raise batch_error(summaries, failures, f"see {folder / TABLE}")
-    log.info("Open %s", folder / INDEX if is_cohort else outcomes[0].slot.folder / REPORT_FILE)
+    log.info("Open %s", folder / INDEX if is_cohort else outcomes[0].task.folder / REPORT_FILE)
     return summaries

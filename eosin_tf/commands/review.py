@@ -21,8 +21,8 @@ def review(results: PathLike, *, port: int = 0, no_browser: bool = False) -> Non
     Example:
         eosin review results
     """
-    from eosin_tf.app.server import opened_in_browser, serving
     from eosin_tf.images.files import existing
+    from eosin_tf.reviewing.app.server import opened_in_browser, serving
 
     check_range("port", port, 0, 65_535, whole=True)
     with (

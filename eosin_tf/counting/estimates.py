@@ -1,29 +1,11 @@
 """Replicated counts as figures: a median, an interval and the probability of each endpoint."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
+from eosin_tf.result.counts import Estimate, PeakEstimate
 
 _QUANTILES = (0.05, 0.5, 0.95)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Estimate:
-    """The median and the 90% interval of a count."""
-
-    count: int
-    interval: tuple[int, int]
-
-
-@dataclass(frozen=True, kw_only=True)
-class PeakEstimate(Estimate):
-    """Results of 0.1.0 lack `p_at_most_1`."""
-
-    p_at_least_15: float
-    p_at_most_6: float
-    p_at_most_1: float | None = None
 
 
 def percentiles(values: np.ndarray) -> np.ndarray:

@@ -7,64 +7,17 @@ import cv2
 import numpy as np
 
 from eosin_tf.clinical import DIAGNOSTIC, field_radius
-from eosin_tf.counting.estimates import Estimate, PeakEstimate, estimate, estimate_peak
+from eosin_tf.counting.estimates import estimate, estimate_peak
 from eosin_tf.counting.image_count import ImageCount
-from eosin_tf.counting.replicates import REPLICATES
-from eosin_tf.counting.search import Peaks, distances, find_peaks, separate_fields
+from eosin_tf.counting.search import distances, find_peaks, separate_fields
 from eosin_tf.detection.tissue_mask import SPOT
-from eosin_tf.images.grid import Box, block_sums
+from eosin_tf.images.grid import block_sums
+from eosin_tf.result.counts import Field, ImagePeak, Peak
+from eosin_tf.result.replicates import REPLICATES, Peaks
 
 TOP_FIELDS = 5
 DENSITY_SPOTS = 4  # The side of a density pixel, in spots.
 _DETECTED_RANK = 4096.0  # One detected cell outranks any number of other candidates.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Peak(PeakEstimate):
-    """The fullest field of some tissue. `detected` is the most outlined cells in any field."""
-
-    detected: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class ImagePeak(Peak):
-    hpf_mm2: float
-    per_mm2: float
-    tissue_share_at_least_15: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Field(Estimate):
-    """One circle, in the input's pixels."""
-
-    x: float
-    y: float
-    radius: float
-    detected: int
-
-    @property
-    def box(self) -> Box:
-        x, y, radius = self.x, self.y, self.radius
-        return Box.around(x - radius, y - radius, x + radius, y + radius)
-
-
-@dataclass(frozen=True)
-class Fragment:
-    """A piece of tissue. `bounds` is left, top, right and bottom, in the input's pixels."""
-
-    id: int
-    bounds: tuple[int, int, int, int]
-    tissue_mm2: float
-    peak: Peak | None
-
-
-@dataclass(frozen=True)
-class NamedRegion:
-    """The marked regions of one name. `peak` is None where they have too little tissue."""
-
-    name: str
-    tissue_mm2: float
-    peak: Peak | None
 
 
 @dataclass(frozen=True)
@@ -79,27 +32,32 @@ class FieldSize:
         return cls(area_mm2, field_radius(area_mm2))
 
 
-class Survey:
+class FieldSearch:
     """The search of fields in the image's region, or in any tissue.
+
+    Args:
+        counted: The candidates with their replicates.
+        size: Of one field.
+        any_tissue: Whether cells outside the region count too.
 
     Attributes:
         replicate_peaks: The fullest field of each replicate, in µm.
-        density: The expected count of the field centred on each density pixel.
+        density: `[rows, columns]`: the expected count of the field centred on each density pixel.
     """
 
-    def __init__(self, counted_image: ImageCount, size: FieldSize, any_tissue: bool) -> None:
-        replicates = counted_image.replicates
-        self._size, self._mpp = size, counted_image.scan.view.source_mpp
+    def __init__(self, counted: ImageCount, size: FieldSize, any_tissue: bool) -> None:
+        replicates = counted.replicates
+        self.size, self._mpp = size, counted.scan.view.source_mpp
         self._points = replicates.points
         self._detected = np.zeros(len(self._points), bool)
-        self._detected[: len(counted_image.detected)] = counted_image.detected
+        self._detected[: len(counted.detected)] = counted.detected
         if any_tissue:
-            self._tissue, self._cells = counted_image.scan.tissue.mask, replicates.in_any_tissue
+            self._tissue, self._cells = counted.scan.tissue.mask, replicates.in_any_tissue
         else:
             self._detected &= np.count_nonzero(replicates.in_region, axis=1) >= REPLICATES / 2
-            self._tissue, self._cells = counted_image.region, replicates.counted
+            self._tissue, self._cells = counted.region, replicates.counted
         expected = self._cells.sum(1, dtype=np.uint32) / np.float32(REPLICATES)
-        self.density = _density(counted_image, expected, size.radius)
+        self.density = _density(counted, expected, size.radius)
         # Detected cells rank the fields, and the others break ties. Whole numbers sum exactly.
         rank = _DETECTED_RANK * self._detected + np.ceil(4 * expected)
         self._further_centres = separate_fields(self._points, rank, size.radius)
@@ -111,13 +69,12 @@ class Survey:
         spots = block_sums(self._tissue, DENSITY_SPOTS)
         diagnostic_share = spots[self.density >= DIAGNOSTIC].sum() / max(spots.sum(), 1)
         peak = estimate_peak(self.replicate_peaks.totals)
+        highest = [self._field(centre) for centre in self._first_centre]
         return ImagePeak(
             **vars(peak),
-            detected=max(
-                (self._field(centre).detected for centre in self._first_centre), default=0
-            ),
-            hpf_mm2=self._size.area_mm2,
-            per_mm2=round(peak.count / self._size.area_mm2, 1),
+            detected=highest[0].detected if highest else 0,
+            hpf_mm2=self.size.area_mm2,
+            per_mm2=round(peak.count / self.size.area_mm2, 1),
             tissue_share_at_least_15=round(float(diagnostic_share), 4),
         )
 
@@ -125,8 +82,10 @@ class Survey:
         """Of only these of the replicates' points."""
         peaks = self.replicate_peaks if len(rows) == len(self._points) else self._search(rows)
         detected = self._points[rows[self._detected[rows]]]
-        most = find_peaks(detected, np.ones((len(detected), 1)), self._size.radius, exact=True)
-        return Peak(**vars(estimate_peak(peaks.totals)), detected=int(most.totals[0]))
+        ones = np.ones((len(detected), 1))
+        most = find_peaks(detected, ones, self.size.radius, exact=True)
+        peak = estimate_peak(peaks.totals)
+        return Peak(**vars(peak), detected=int(most.totals[0]))
 
     def highest_fields(self) -> list[Field]:
         """An empty field is listed only if it is the highest."""
@@ -135,25 +94,27 @@ class Survey:
         return fields[:1] + [field for field in fields[1:] if field.detected or field.count]
 
     def _search(self, rows: np.ndarray) -> Peaks:
-        radius, first = self._size.radius, self._first_centre
+        radius, first = self.size.radius, self._first_centre
         return find_peaks(self._points, self._cells, radius, also_at=first, among=rows)
 
     def _field(self, centre: np.ndarray) -> Field:
-        inside = distances(centre[None], self._points)[0] <= self._size.radius
+        gaps = distances(centre[None], self._points)[0]
+        inside = gaps <= self.size.radius
+        totals = self._cells[inside].sum(0)
         x, y = (centre / self._mpp).round(2).tolist()
         return Field(
-            **vars(estimate(self._cells[inside].sum(0))),
+            **vars(estimate(totals)),
             x=x,
             y=y,
-            radius=round(self._size.radius / self._mpp, 2),
+            radius=round(self.size.radius / self._mpp, 2),
             detected=int(self._detected[inside].sum()),
         )
 
 
-def _density(counted_image: ImageCount, expected: np.ndarray, radius: float) -> np.ndarray:
-    mpp = counted_image.scan.view.mpp
-    rows, columns = counted_image.scan.tissue.spots(counted_image.replicates.points / mpp)
-    shape = [-(-side // DENSITY_SPOTS) for side in counted_image.region.shape]
+def _density(counted: ImageCount, expected: np.ndarray, radius: float) -> np.ndarray:
+    mpp = counted.scan.view.mpp
+    rows, columns = counted.scan.tissue.spots(counted.replicates.points / mpp)
+    shape = [-(-side // DENSITY_SPOTS) for side in counted.region.shape]
     cells = np.zeros(shape, np.float32)
     np.add.at(cells, (rows // DENSITY_SPOTS, columns // DENSITY_SPOTS), expected)
     reach = min(radius / (mpp * SPOT * DENSITY_SPOTS), sum(shape))

@@ -25,16 +25,16 @@ class Piece:
     points: np.ndarray
 
 
-def find_pieces(counted_image: ImageCount) -> list[Piece]:
+def find_pieces(counted: ImageCount) -> list[Piece]:
     """From left to right. The largest is listed however small it is."""
-    tissue, view = counted_image.scan.tissue, counted_image.scan.view
+    tissue, view = counted.scan.tissue, counted.scan.view
     areas = np.bincount(tissue.fragments[tissue.mask], minlength=1) * tissue.spot_mm2
-    in_region = (
-        np.bincount(tissue.fragments[counted_image.region], minlength=len(areas)) * tissue.spot_mm2
-    )
+    region_spots = np.bincount(tissue.fragments[counted.region], minlength=len(areas))
+    in_region = region_spots * tissue.spot_mm2
     listed = np.flatnonzero(areas >= min(_LISTED_MM2, areas.max())).tolist()
     listed.sort(key=lambda label: tissue.fragment_boxes[label].left)
-    label_of_point = tissue.fragments[tissue.spots(counted_image.replicates.points / view.mpp)]
+    points = counted.replicates.points / view.mpp
+    label_of_point = tissue.fragments[tissue.spots(points)]
     spot = SPOT * view.scale
     pieces = []
     for number, label in enumerate(listed, 1):

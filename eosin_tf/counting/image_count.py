@@ -7,23 +7,15 @@ import numpy as np
 from eosin_tf.counting.epithelium import Epithelium, find_epithelium
 from eosin_tf.counting.estimates import estimate
 from eosin_tf.counting.probabilities import calibrated_logits, cell_probabilities
-from eosin_tf.counting.replicates import Replicates
 from eosin_tf.counting.simulation import simulate
-from eosin_tf.counting.trust import Caution, judge_scale, judge_tissue
+from eosin_tf.counting.trust import judge_scale, judge_tissue
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import Familiarity
-
-
-@dataclass(frozen=True)
-class Total:
-    """The cells of a whole image. No tissue gives no count, which is not a count of 0."""
-
-    detected: int
-    count: int | None
-    interval: tuple[int, int] | None
+from eosin_tf.result.counts import Caution, Total
+from eosin_tf.result.replicates import Replicates
 
 
 @dataclass(frozen=True)

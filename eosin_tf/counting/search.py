@@ -12,6 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from eosin_tf.result.replicates import Peaks
+
 # Into how many parts a side each pass divides the squares, which start a radius wide. The first
 # three leave centres 2 µm apart, which is as well as a cell's place is known.
 _DIVISIONS = (4, 8, 4)
@@ -19,14 +21,6 @@ _EXACT_DIVISIONS = (4, 8, 4, 4, 4, 4, 4, 4, 4)
 _MOST_CENTRES = 2048  # Evaluated at once, which bounds memory.
 _NOWHERE = np.empty((0, 2))
 _NEIGHBOURS = [(across, down) for across in (-1, 0, 1) for down in (-1, 0, 1)]
-
-
-@dataclass(frozen=True)
-class Peaks:
-    """For each replicate, the greatest total in one field and that field's centre."""
-
-    totals: np.ndarray
-    centres: np.ndarray
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from eosin_tf.counting.replicates import MOST_MISSED, REPLICATES
 from eosin_tf.inference.logistic import expit, logit
 from eosin_tf.model.calibration import Calibration
+from eosin_tf.result.replicates import MOST_MISSED, REPLICATES
 
 _MISSED_SHAPE = 2.0  # Of the gamma factor by which images differ in how many cells are missed.
 # A convention, not a measurement: this often, unreadable tissue hides this many cells per mm².

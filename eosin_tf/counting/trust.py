@@ -11,6 +11,7 @@ from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.images.grid import block_sums
 from eosin_tf.model.description import Familiarity
+from eosin_tf.result.counts import Caution
 
 _WORDS = {
     "not_h_and_e": "not stained like H&E",
@@ -41,15 +42,6 @@ class _Light:
 
 _NORMALISED_LIGHT = _Light(least_brightness=50, least_spread=0.03, most_clipped=0.15)
 _RGB_LIGHT = _Light(least_brightness=120, least_spread=0.06, most_clipped=0.5)
-
-
-@dataclass(frozen=True)
-class Caution:
-    """One of a result's warnings. `area_mm2` is the tissue concerned, where that can be told."""
-
-    reason: str
-    area_mm2: float | None
-    message: str
 
 
 @dataclass(frozen=True)

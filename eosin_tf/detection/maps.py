@@ -13,7 +13,6 @@ from eosin_tf.images.grid import Box
 from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.network.architecture import SITE
 
-CHANNELS = (*MAP_NAMES, "epistemic")
 STEPS = 1000  # Values are kept in thousandths.
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from eosin_tf.counting.estimates import estimate
 from eosin_tf.counting.image_count import count_image
 from eosin_tf.counting.probabilities import cell_probabilities
-from eosin_tf.detection.maps import CHANNELS
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.evaluation.gallery import Gallery
@@ -22,6 +21,7 @@ from eosin_tf.metrics.comparison import compare
 from eosin_tf.metrics.pixels import Confusion
 from eosin_tf.metrics.scores import ratio
 from eosin_tf.model.loading import Model
+from eosin_tf.result.maps import CHANNELS
 
 Record = TypeVar("Record")
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from eosin_tf.detection.maps import CHANNELS
 from eosin_tf.images.shapes import close_pairs
 from eosin_tf.labels.patches import UNKNOWN, Patch, cell_centres
 from eosin_tf.metrics.pixels import Confusion, histogram
+from eosin_tf.result.maps import CHANNELS
 
 UNCERTAINTIES = CHANNELS[1:]
 ENTROPY_PLACES = ("border", "inside", "outside", "around_clusters", "around_single")

@@ -11,8 +11,8 @@ from shapely import affinity
 from eosin_tf.errors import UserError, reading
 from eosin_tf.images.files import suffix
 from eosin_tf.images.source import Source
-from eosin_tf.labels.decisions import parse_review, review_annotations
 from eosin_tf.labels.qupath import read_geojson
+from eosin_tf.labels.reviews import parse_review, review_annotations
 from eosin_tf.labels.shapes import Annotations
 from eosin_tf.labels.xml_files import read_asap, read_imagescope
 from eosin_tf.limits import MAX_ANNOTATION_BYTES

@@ -15,12 +15,12 @@ from eosin_tf.images.source import Source
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
 from eosin_tf.labels.annotations import read_annotations
-from eosin_tf.labels.decisions import is_review_file, merge_reviews, read_review, review_annotations
 from eosin_tf.labels.markup import interpret, rasterise
 from eosin_tf.labels.masks import read_mask, split_cells
 from eosin_tf.labels.metadata import Row
 from eosin_tf.labels.pairing import Pair, find_pairs
 from eosin_tf.labels.patches import Marks, Patch, cell_centres
+from eosin_tf.labels.reviews import is_review_file, read_review, review_annotations
 from eosin_tf.labels.shapes import Annotations
 from eosin_tf.labels.tissue_markup import (
     interpret_tissue,
@@ -29,6 +29,7 @@ from eosin_tf.labels.tissue_markup import (
     rasterise_tissue,
 )
 from eosin_tf.limits import MAX_MPP, MAX_TISSUE_MPP
+from eosin_tf.result.decisions import merge_reviews
 from eosin_tf.storage import PathLike, file_hash
 
 _PATCH_SIDE, _PATCH_MARGIN = 2048, 48

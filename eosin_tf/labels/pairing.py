@@ -7,8 +7,8 @@ from pathlib import Path
 
 from eosin_tf.errors import UserError
 from eosin_tf.images import files
-from eosin_tf.labels.decisions import is_review_file, review_files
 from eosin_tf.labels.metadata import Row, find_metadata, read_metadata
+from eosin_tf.labels.reviews import is_review_file, review_files
 from eosin_tf.origins import read_origin, result_folders
 
 

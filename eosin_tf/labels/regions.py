@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import shapely
 
@@ -11,10 +12,14 @@ from eosin_tf.images import files
 from eosin_tf.images.shapes import areas_of
 from eosin_tf.images.source import Source
 from eosin_tf.labels.annotations import read_annotations
+from eosin_tf.labels.qupath import read_geojson
 from eosin_tf.labels.shapes import LARGEST_CELL_UM2
 from eosin_tf.progress import log
+from eosin_tf.storage import PathLike
 
 _LEAST_SHARE_INSIDE = 0.5
+# A file of regions or a geometry; or, where a folder has no file for an image, why not.
+GivenRoi: TypeAlias = Path | shapely.Geometry | UserError | None
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class Roi:
     """Geometries in the source's pixels.
 
     Attributes:
-        path: The file that it came from.
+        path: The file that it came from, or `roi` for a geometry.
         outline: All its regions, less those classed Ignore*.
         named: The same for each name or, for shapes without a name, each class.
     """
@@ -32,9 +37,38 @@ class Roi:
     named: dict[str, shapely.Geometry]
 
 
-def read_roi(path: Path, source: Source, mpp: float) -> Roi:
-    """Small shapes are passed over, as cells or marks, unless they say what to ignore."""
-    annotations = read_annotations(path, source)
+def assign_rois(roi: PathLike | shapely.Geometry | None, images: list[Path]) -> list[GivenRoi]:
+    """What the `roi` option gives each image."""
+    if roi is None:
+        return [None] * len(images)
+    if isinstance(roi, shapely.Geometry):
+        if len(images) > 1:
+            raise UserError(f"roi: one geometry cannot outline {len(images)} images. Give one.")
+        return [roi]
+    path = files.existing(roi).absolute()
+    if path.is_dir():
+        assigned = RoiFolder(path).assign(images)
+        return [assigned[image] for image in images]
+    if len(images) > 1:
+        raise UserError(
+            f"{roi}: one file cannot outline {len(images)} images. Give a folder of them."
+        )
+    return [path]
+
+
+def read_roi(given: Path | shapely.Geometry, source: Source, mpp: float) -> Roi:
+    """Small shapes are passed over, as cells or marks, unless they say what to ignore.
+
+    Args:
+        given: A file of annotations, or a geometry in the source's pixels.
+        source: The image that it was drawn on.
+        mpp: The source's pixel size, in µm.
+    """
+    if isinstance(given, Path):
+        path, annotations = given, read_annotations(given, source)
+    else:
+        path = Path("roi")
+        annotations = read_geojson(path, given.__geo_interface__)
     ignored = shapely.union_all([s.geometry for s in annotations.shapes if s.is_ignored])
     regions = [s for s in annotations.shapes if not s.is_ignored and s.is_region(mpp)]
     if annotations.open_lines:

@@ -1,1 +1,1 @@
-"""A reader's decisions about a result, and the count that follows from them."""
+"""Review by a person: `page` is what the reader sees, and `app` serves it."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from eosin_tf.analysis.wording import PLACES
-from eosin_tf.counting.replicates import REPLICATES
+from eosin_tf.result.replicates import REPLICATES
+from eosin_tf.result.wording import PLACES
 from eosin_tf.studies.agreement import RESAMPLES
 from eosin_tf.studies.slides import Slide
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from eosin_tf.analysis.loading import read_peak_totals
-from eosin_tf.batches.entries import Entry, list_entries
+from eosin_tf.cohort.entries import Entry, list_entries
+from eosin_tf.counting.verdict import ALL_EXCLUDED, ANOTHER_SCAN, UNREADABLE
 from eosin_tf.errors import UserError
 from eosin_tf.labels.metadata import Row, assign_lines
 from eosin_tf.labels.tables import Line, Table, read_table
-from eosin_tf.reviewing.verdict import ALL_EXCLUDED, ANOTHER_SCAN, UNREADABLE
+from eosin_tf.result_files.loading import read_peak_totals
 
 MANUAL = "manual_peak"
 _NO_VALUE = {"", "-", "–", "—", "na", "n/a", "n.a.", "nan", "#n/a", "nd", "none", "null", "?", "."}

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from eosin_tf.analysis.loading import REPORT_FILE
 from eosin_tf.clinical import THRESHOLDS
 from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.errors import UserError
 from eosin_tf.labels.tables import write_table
-from eosin_tf.outputs.pages import render
+from eosin_tf.report.pages import render
+from eosin_tf.result_files.loading import REPORT_FILE
 from eosin_tf.storage import Json, read_versioned, write_json, write_text
 from eosin_tf.studies import plots
 from eosin_tf.studies.groups import GROUP_COLUMNS
@@ -125,7 +125,7 @@ def _page(
         for row in pairs.most_apart(_MOST_APART)
     ]
     return render(
-        "study.html",
+        "studies/study.html",
         study=study,
         groups=group_rows,
         unmatched=unmatched,

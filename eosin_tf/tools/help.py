@@ -48,10 +48,11 @@ def overview() -> str:
 
 def command_help(name: str) -> str:
     text = _documentation(name)
-    described = dict(re.findall(r"^    (\w+): (.*)", text, re.MULTILINE))
+    described = dict(re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", text, re.MULTILINE))
     usage, lines = [f"Usage: eosin {name}"], []
     for key, parameter in parameters(name).items():
-        label, note, default = _label(parameter), described[key], parameter.default
+        label, default = _label(parameter), parameter.default
+        note = " ".join(described[key].split())
         if default is parameter.empty:
             usage.append(f"{label} {_PLACEHOLDERS[key]}" if label.startswith("--") else label)
         elif default is not None and default is not False:

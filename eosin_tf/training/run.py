@@ -9,7 +9,6 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from eosin_tf import __version__
 from eosin_tf.errors import UserError, reading
 from eosin_tf.images.files import printable
 from eosin_tf.labels.datasets import Example
@@ -22,6 +21,7 @@ from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import file_hash, from_json, read_versioned, write_json
 from eosin_tf.training.data import TrainingData, prepare_data
 from eosin_tf.training.plan import Plan
+from eosin_tf.version import __version__
 
 RUN_FORMAT = 2
 RUN_FILE = "run.json"

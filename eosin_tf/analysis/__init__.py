@@ -1,1 +1,0 @@
-"""From an image to its `Result`, and from a result folder back to it."""

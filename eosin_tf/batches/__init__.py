@@ -1,1 +1,0 @@
-"""Many images: a folder for each, one table and an index page."""

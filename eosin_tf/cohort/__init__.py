@@ -1,0 +1,1 @@
+"""Many results: where each lives, running them, and their table."""

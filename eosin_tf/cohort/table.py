@@ -1,0 +1,158 @@
+"""`cohort.csv`, which keeps what a user has added to it."""
+
+import hashlib
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from eosin_tf.cohort.entries import Entry
+from eosin_tf.cohort.folders import TABLE
+from eosin_tf.counting.estimates import estimate_peak
+from eosin_tf.errors import UserError
+from eosin_tf.images.files import printable
+from eosin_tf.labels.tables import read_table, table_text
+from eosin_tf.progress import log
+from eosin_tf.result.wording import PLACES
+from eosin_tf.storage import file_hash, write_text
+
+_COHORT_FORMAT = 2
+_LAST_WRITTEN = ".cohort-written"  # The table's hash and then its columns, to tell a user's edits.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """The table's own columns. Those of format 1 come first, in their order."""
+
+    slide: str
+    folder: str
+    status: str
+    region: str | None = None
+    peak_count: int | None = None
+    peak_low: int | None = None
+    peak_high: int | None = None
+    peak_detected: int | None = None
+    p_at_least_15: float | None = None
+    p_at_most_6: float | None = None
+    hpf_mm2: float | None = None
+    peak_per_mm2: float | None = None
+    tissue_mm2: float | None = None
+    cells_count: int | None = None
+    cells_detected: int | None = None
+    warnings: str = ""
+    error: str = ""
+    model_hash: str | None = None
+    format_version: int = _COHORT_FORMAT
+    path: str
+    p_at_most_1: float | None = None
+    peak_any_tissue: int | None = None
+    epithelium_mm2: float | None = None
+    reviewed_peak: int | None = None
+    reviewed_low: int | None = None
+    reviewed_high: int | None = None
+    reviewed_p_at_least_15: float | None = None
+    review_status: str = ""
+    readers: str = ""
+
+
+OWN_COLUMNS = [column.name for column in fields(Row)]
+
+
+def make_row(entry: Entry) -> Row:
+    row = Row(
+        slide=entry.name, folder=printable(entry.folder.name), status=entry.status, path=entry.path
+    )
+    summary = entry.summary
+    if summary is None:
+        error = " ".join(entry.error.split())
+        if entry.earlier:
+            error += f" Its folder still has an earlier result: {entry.earlier.conclusion}"
+        return replace(row, error=error)
+    row = replace(
+        row,
+        region=PLACES[summary.region],
+        tissue_mm2=summary.tissue_mm2,
+        epithelium_mm2=summary.epithelium_mm2,
+        cells_count=summary.cells.count,
+        cells_detected=summary.cells.detected if summary.tissue_mm2 else None,
+        peak_any_tissue=summary.peak_any_tissue.count if summary.peak_any_tissue else None,
+        warnings=" ".join(warning.message for warning in summary.warnings),
+        model_hash="sha256:" + summary.model_hash[:12],
+        review_status=entry.review.status,
+        readers="; ".join(entry.review.readers),
+    )
+    if peak := summary.peak:
+        row = replace(
+            row,
+            peak_count=peak.count,
+            peak_low=peak.interval[0],
+            peak_high=peak.interval[1],
+            peak_detected=peak.detected,
+            peak_per_mm2=peak.per_mm2,
+            p_at_least_15=peak.p_at_least_15,
+            p_at_most_6=peak.p_at_most_6,
+            p_at_most_1=peak.p_at_most_1,
+            hpf_mm2=peak.hpf_mm2,
+        )
+    if entry.review.totals:
+        reviewed = estimate_peak(np.array(entry.review.totals))
+        row = replace(
+            row,
+            reviewed_peak=reviewed.count,
+            reviewed_low=reviewed.interval[0],
+            reviewed_high=reviewed.interval[1],
+            reviewed_p_at_least_15=reviewed.p_at_least_15,
+        )
+    return row
+
+
+def write_cohort_table(out: Path, entries: list[Entry], own_rows: list[Row]) -> None:
+    """A user's own columns are carried over, and a table that was edited is also kept as a copy."""
+    path, stamp = out / TABLE, out / _LAST_WRITTEN
+    last_hash, *from_metadata = (
+        stamp.read_text(encoding="utf-8").split("\n") if stamp.exists() else [""]
+    )
+    pairs = zip(own_rows, entries, strict=True)
+    rows = [vars(row) | _metadata_columns(entry) for row, entry in pairs]
+    columns = list(dict.fromkeys([*OWN_COLUMNS, *(column for row in rows for column in row)]))
+    added = _users_columns(path, {*columns, *from_metadata}) if path.exists() else {}
+    is_edited = path.exists() and (file_hash(path) != last_hash if last_hash else bool(added))
+    if is_edited:
+        copy = next(
+            p
+            for p in (out / f"cohort.edited-{number}.csv" for number in count(1))
+            if not p.exists()
+        )
+        shutil.copyfile(path, copy)
+        log.warning(
+            "%s was edited. Added columns stay in it, and %s has it as it was.", path, copy.name
+        )
+    for row in rows:
+        row |= {title: values.get(row["folder"], "") for title, values in added.items()}
+    text = table_text([*columns, *added], rows)
+    write_text(path, text)
+    write_text(
+        stamp, "\n".join([hashlib.sha256(text.encode()).hexdigest(), *columns[len(OWN_COLUMNS) :]])
+    )
+
+
+def _metadata_columns(entry: Entry) -> dict[str, str]:
+    return {
+        f"metadata_{name}" if name in OWN_COLUMNS else name: value
+        for name, value in entry.metadata.items()
+    }
+
+
+def _users_columns(path: Path, ours: set[str]) -> dict[str, dict[str, str]]:
+    """Each one's values by result folder, under its heading."""
+    with suppress(UserError):
+        table = read_table(path, "folder")
+        return {
+            title: {line.values["folder"]: line.values[key] for line in table.lines}
+            for key, title in table.titles.items()
+            if key not in ours
+        }
+    return {}

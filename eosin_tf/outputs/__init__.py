@@ -1,1 +1,0 @@
-"""The files, pages and figures of a `Result`. They show it, and count nothing."""

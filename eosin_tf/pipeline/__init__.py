@@ -1,0 +1,1 @@
+"""From pixels to a result. Start at `run.py`."""

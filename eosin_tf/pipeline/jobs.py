@@ -1,0 +1,102 @@
+"""An image that is open and checked, and the identity of the result that it will have."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from eosin_tf.errors import UserError
+from eosin_tf.images.arrays import ImageLike, open_image
+from eosin_tf.images.files import input_hash
+from eosin_tf.images.pixel_size import resolve_mpp
+from eosin_tf.images.source import Source
+from eosin_tf.labels.regions import GivenRoi, Roi, read_roi
+from eosin_tf.model.loading import Model, load_model
+from eosin_tf.pipeline.settings import Settings
+from eosin_tf.result.summary import Provenance, Region
+from eosin_tf.storage import json_hash
+from eosin_tf.version import __version__
+
+
+@dataclass(frozen=True)
+class Job:
+    """`mpp` is the source's pixel size, and `mpp_source` says how that is known."""
+
+    source: Source
+    settings: Settings
+    model: Model
+    roi: Roi | None
+    mpp: float
+    mpp_source: str
+
+    @property
+    def region(self) -> Region:
+        """Where the peak is searched."""
+        if self.roi:
+            return "roi"
+        if self.settings.tissue == "epithelium" and self.model.tissue:
+            return "epithelium"
+        return "all_tissue"
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """The first use reads the whole file."""
+        source, settings, roi = self.source, self.settings, self.roi
+        sampling = settings.sampling
+        content_hash = input_hash(source.path) if source.is_file else _pixel_hash(source)
+        model_hash = self.model.hash
+        made_from = [
+            __version__,
+            model_hash,
+            sampling.samples,
+            sampling.seed,
+            self.mpp,
+            content_hash,
+        ]
+        options = [
+            self.mpp_source,
+            settings.tissue,
+            settings.hpf_mm2,
+            settings.one_field,
+            settings.runtime,
+        ]
+        outlines = None
+        if roi:
+            named = {name: part.wkt for name, part in roi.named.items()}
+            outlines = [roi.outline.wkt, named]
+        return Provenance(
+            eosin_tf=__version__,
+            model_hash=model_hash,
+            samples=sampling.samples,
+            seed=sampling.seed,
+            mpp=self.mpp,
+            mpp_source=self.mpp_source,
+            input_hash=content_hash,
+            result_id=json_hash([made_from, options, outlines, settings.synthetic])[:24],
+        )
+
+
+@contextmanager
+def open_job(image: ImageLike, settings: Settings, given_roi: GivenRoi) -> Iterator[Job]:
+    """Do all that can refuse an image before a network runs.
+
+    Args:
+        image: A path, a PIL image, or an RGB array of `[height, width, 3]`.
+        settings: The options of `predict`.
+        given_roi: This image's entry from `assign_rois`.
+    """
+    if isinstance(given_roi, UserError):
+        raise given_roi
+    model = load_model(settings.model)
+    with open_image(image) as source:
+        mpp, mpp_source = resolve_mpp(
+            source.path, source.pixel_size, settings.mpp, settings.force_mpp
+        )
+        roi = read_roi(given_roi, source, mpp) if given_roi is not None else None
+        yield Job(source, settings, model, roi, mpp, mpp_source)
+
+
+def _pixel_hash(source: Source) -> str:
+    pixels = source.levels[0].read(source.bounds)
+    return json_hash([pixels.shape, hashlib.sha256(pixels.tobytes()).hexdigest()])

@@ -1,0 +1,41 @@
+"""What `analyse` and `predict` apply to every image."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from eosin_tf.clinical import STANDARD_FIELD_MM2
+from eosin_tf.detection.sampling import Sampling
+from eosin_tf.errors import check_choice, check_range
+from eosin_tf.images.pixel_size import check_mpp
+from eosin_tf.inference.networks import RUNTIMES
+from eosin_tf.limits import MAX_FIELD_MM2
+from eosin_tf.model.loading import load_model
+from eosin_tf.storage import PathLike
+
+TISSUES = ("epithelium", "any")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `predict`, checked. They travel to other processes, so they hold no model."""
+
+    model: Path
+    sampling: Sampling = Sampling()
+    mpp: float | None = None
+    force_mpp: bool = False
+    tissue: str = TISSUES[0]
+    hpf_mm2: float = STANDARD_FIELD_MM2
+    one_field: bool = False
+    maps: bool = False
+    runtime: str = RUNTIMES[0]
+    synthetic: bool = False
+
+    def __post_init__(self) -> None:
+        check_mpp(self.mpp, self.force_mpp)
+        check_range("hpf_mm2", self.hpf_mm2, 0.01, MAX_FIELD_MM2)
+        check_choice("tissue", self.tissue, TISSUES)
+        check_choice("runtime", self.runtime, RUNTIMES)
+
+
+def model_folder(model: PathLike) -> Path:
+    return load_model(model).folder

@@ -1,0 +1,1 @@
+"""Figures, and what all pages share. They show a result, and count nothing."""

@@ -1,0 +1,1 @@
+"""The typed values of a result. They know no files, pages or networks."""

@@ -1,0 +1,39 @@
+"""The candidate cells of a result."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from eosin_tf.images.grid import Box
+from eosin_tf.images.shapes import fill
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """One candidate, in the input's pixels.
+
+    Attributes:
+        id: A UUID. The same image, model and settings give the same ids.
+        probability: That it is an eosinophil.
+        detected: Whether that is high enough for it to be outlined as one.
+        score_spread: The standard deviation of its score over the Monte Carlo draws.
+        p_epithelium: That it lies in squamous epithelium; None if the model cannot tell.
+        outline: `[corner, 2]`: a closed ring of x and y.
+    """
+
+    id: str
+    x: float
+    y: float
+    probability: float
+    detected: bool
+    area_um2: float
+    score_spread: float
+    outline: np.ndarray = field(repr=False, compare=False)
+    p_epithelium: float | None = None
+
+
+def detected_mask(cells: list[Cell], box: Box) -> np.ndarray:
+    """`[rows, columns]`, boolean: the detected cells in a box of the input's pixels."""
+    outlines = [shapely.Polygon(cell.outline) for cell in cells if cell.detected]
+    return fill(outlines, box)

@@ -1,0 +1,73 @@
+"""`summary.json` as a typed value. docs/slides.md explains each entry to users."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Literal
+
+from eosin_tf.clinical import RESEARCH_USE
+from eosin_tf.result.counts import Caution, Field, Fragment, ImagePeak, NamedRegion, Total
+
+RESULT_FORMAT = 2
+Region = Literal["epithelium", "all_tissue", "roi"]
+
+
+@dataclass(frozen=True)
+class Input:
+    """The image's name and its size in pixels.
+
+    Attributes:
+        path: Relative to the folder that `predict` was given, with `/`.
+        scenes: For a file of several images, where each lies: left, top, right and bottom.
+    """
+
+    name: str
+    stem: str
+    width: int
+    height: int
+    path: str = ""
+    scenes: list[tuple[int, int, int, int]] = field(default_factory=list)
+
+    @property
+    def file_stem(self) -> str:
+        """The stem, made safe to start a file's name."""
+        return PurePath(self.stem.replace("\\", "%")).name or "image"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """What produced a result. `result_id` changes with anything that could change a count."""
+
+    eosin_tf: str
+    model_hash: str
+    samples: int
+    seed: int
+    mpp: float
+    mpp_source: str
+    input_hash: str
+    result_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(Provenance):
+    """Entries that an earlier format lacks have defaults."""
+
+    format_version: int = RESULT_FORMAT
+    input: Input
+    metadata: dict[str, str] = field(default_factory=dict)
+    kind: Literal["slide", "picture"]
+    synthetic: bool
+    region: Region
+    tissue_mm2: float
+    cells: Total
+    peak: ImagePeak | None
+    peak_any_tissue: ImagePeak | None = None
+    epithelium_mm2: float | None = None
+    regions: list[NamedRegion] = field(default_factory=list)
+    fields: list[Field]
+    fragments: list[Fragment]
+    trusted: bool
+    warnings: list[Caution]
+    conclusion: str = ""
+    use: str = RESEARCH_USE
+    files: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)

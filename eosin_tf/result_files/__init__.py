@@ -1,0 +1,1 @@
+"""A result's folder: saving it, and loading every released format."""
