@@ -5,8 +5,9 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import NAMESPACE_OID, uuid4, uuid5
@@ -50,6 +51,11 @@ def staged(target: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with staged(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def first_free(numbered: Callable[[int], Path]) -> Path:
+    """The first of the paths numbered 1, 2 and so on that does not exist."""
+    return next(path for path in map(numbered, count(1)) if not path.exists())
 
 
 def _from_numpy(value: Any) -> Any:

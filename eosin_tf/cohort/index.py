@@ -73,10 +73,8 @@ def _listed(entry: Entry, row: Row) -> _Listed:
     note = row.warnings
     if not summary.peak:
         note = f"{lack_of_peak(summary) if summary.tissue_mm2 else 'No tissue'}. {note}"
-    is_in_doubt = _certainty(row) < 0.5 - SETTLED_CHANCE or entry.review.status in (
-        ANOTHER_SCAN,
-        UNREADABLE,
-    )
+    is_unusable = entry.review.status in (ANOTHER_SCAN, UNREADABLE)
+    is_in_doubt = _certainty(row) < 0.5 - SETTLED_CHANCE or is_unusable
     needs = {"untrusted": "untrusted", "ok": "unsettled" if is_in_doubt else ""}
     need = "" if entry.review.is_settled else needs.get(entry.status, "no peak")
     return _Listed(entry, row, need, note)

@@ -43,13 +43,10 @@ def attempt(task: Task, settings: Settings, has_index: bool) -> Outcome:
 def unchanged(task: Task, settings: Settings) -> Summary | None:
     """The folder's result, if no file or setting has changed since. It reads no image."""
     origin, earlier = read_origin(task.folder), _whole_result(task, settings)
-    if (
-        origin
-        and earlier
-        and (origin.stamp, origin.result_id) == (_stamp(task, settings), earlier.result_id)
-    ):
-        return earlier if _named(earlier, task) == earlier else None
-    return None
+    if not origin or not earlier or origin.result_id != earlier.result_id:
+        return None
+    is_same = origin.stamp == _stamp(task, settings) and _named(earlier, task) == earlier
+    return earlier if is_same else None
 
 
 def predict_one(task: Task, settings: Settings, has_index: bool = False) -> Summary:
@@ -100,10 +97,7 @@ def _stamp(task: Task, settings: Settings) -> str:
     files = [task.image, *(companion_files(task.image) or [])]
     if isinstance(task.roi, Path):
         files.append(task.roi)
-    stats = [
-        (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        for stat in (path.stat() for path in files)
-    ]
+    stats = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
     sampling = Sampling(settings.sampling.samples, settings.sampling.seed)  # Whatever the tile.
     options = replace(settings, model=Path(), maps=False, sampling=sampling)
     roi = task.roi.wkt if isinstance(task.roi, shapely.Geometry) else repr(task.roi)

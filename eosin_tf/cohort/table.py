@@ -4,7 +4,6 @@ import hashlib
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from eosin_tf.images.files import printable
 from eosin_tf.labels.tables import read_table, table_text
 from eosin_tf.progress import log
 from eosin_tf.result.wording import PLACES
-from eosin_tf.storage import file_hash, write_text
+from eosin_tf.storage import file_hash, first_free, write_text
 
 _COHORT_FORMAT = 2
 _LAST_WRITTEN = ".cohort-written"  # The table's hash and then its columns, to tell a user's edits.
@@ -112,20 +111,15 @@ def make_row(entry: Entry) -> Row:
 def write_cohort_table(out: Path, entries: list[Entry], own_rows: list[Row]) -> None:
     """A user's own columns are carried over, and a table that was edited is also kept as a copy."""
     path, stamp = out / TABLE, out / _LAST_WRITTEN
-    last_hash, *from_metadata = (
-        stamp.read_text(encoding="utf-8").split("\n") if stamp.exists() else [""]
-    )
+    last_written = stamp.read_text(encoding="utf-8") if stamp.exists() else ""
+    last_hash, *from_metadata = last_written.split("\n")
     pairs = zip(own_rows, entries, strict=True)
     rows = [vars(row) | _metadata_columns(entry) for row, entry in pairs]
     columns = list(dict.fromkeys([*OWN_COLUMNS, *(column for row in rows for column in row)]))
     added = _users_columns(path, {*columns, *from_metadata}) if path.exists() else {}
     is_edited = path.exists() and (file_hash(path) != last_hash if last_hash else bool(added))
     if is_edited:
-        copy = next(
-            p
-            for p in (out / f"cohort.edited-{number}.csv" for number in count(1))
-            if not p.exists()
-        )
+        copy = first_free(lambda number: out / f"cohort.edited-{number}.csv")
         shutil.copyfile(path, copy)
         log.warning(
             "%s was edited. Added columns stay in it, and %s has it as it was.", path, copy.name
@@ -134,9 +128,8 @@ def write_cohort_table(out: Path, entries: list[Entry], own_rows: list[Row]) -> 
         row |= {title: values.get(row["folder"], "") for title, values in added.items()}
     text = table_text([*columns, *added], rows)
     write_text(path, text)
-    write_text(
-        stamp, "\n".join([hashlib.sha256(text.encode()).hexdigest(), *columns[len(OWN_COLUMNS) :]])
-    )
+    text_hash = hashlib.sha256(text.encode()).hexdigest()
+    write_text(stamp, "\n".join([text_hash, *columns[len(OWN_COLUMNS) :]]))
 
 
 def _metadata_columns(entry: Entry) -> dict[str, str]:

@@ -25,6 +25,11 @@ def chance(outcomes: np.ndarray) -> float:
 
 
 def estimate_peak(totals: np.ndarray) -> PeakEstimate:
+    """The estimate, with the probability of each endpoint.
+
+    Args:
+        totals: `[replicate]`: the cells in its fullest field.
+    """
     return PeakEstimate(
         **vars(estimate(totals)),
         p_at_least_15=chance(totals >= DIAGNOSTIC),

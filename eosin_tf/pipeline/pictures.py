@@ -31,6 +31,13 @@ _CYAN, _WHITE, _YELLOW = (0, 229, 255), (255, 255, 255), (255, 214, 0)
 
 
 def take_pictures(scan: Scan, fields: list[Field], density: np.ndarray | None) -> Pictures:
+    """A pane for each field and the overview or, without fields, the whole image.
+
+    Args:
+        scan: Has the pixels and the maps.
+        fields: The highest, in the input's pixels.
+        density: `[rows, columns]`: the expected count of the field around each density pixel.
+    """
     source, has_tissue = scan.view.source, scan.tissue.mask.any()
     if has_tissue and not fields:
         pane = take_pane(scan, source.bounds)
@@ -39,7 +46,8 @@ def take_pictures(scan: Scan, fields: list[Field], density: np.ndarray | None) -
     if density is None:
         return Pictures(whole=whole)
     panes = list(in_parallel(partial(take_pane, scan), [field.box for field in fields]))
-    opacity = np.rint(_DENSEST_STEP * np.clip(density / (4 * DIAGNOSTIC), 0, 1)).astype(np.uint8)
+    share = np.clip(density / (4 * DIAGNOSTIC), 0, 1)
+    opacity = np.rint(_DENSEST_STEP * share).astype(np.uint8)
     density_box = _rectangle(bounds_of(opacity), scan.view.scale * SPOT * DENSITY_SPOTS)
     return Pictures(panes, _overview(scan), _layer(opacity, _YELLOW, density_box), whole)
 

@@ -1,7 +1,6 @@
 """The review files in a result folder."""
 
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,7 +9,7 @@ from eosin_tf.labels.reviews import read_review, review_files, review_geojson
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.decisions import Action, Review, merge_reviews
 from eosin_tf.result.summary import Summary
-from eosin_tf.storage import write_json
+from eosin_tf.storage import first_free, write_json
 
 LOCK = ".lock"
 
@@ -25,11 +24,8 @@ class FoundReviews:
 
 def find_reviews(folder: Path, summary: Summary) -> FoundReviews:
     reviews = {path: read_review(path) for path in review_files(folder)}
-    foreign = [
-        path
-        for path, review in reviews.items()
-        if review.input_hash not in ("", summary.input_hash)
-    ]
+    own_hashes = ("", summary.input_hash)
+    foreign = [path for path, review in reviews.items() if review.input_hash not in own_hashes]
     own = [review for path, review in reviews.items() if path not in foreign]
     return FoundReviews(merge_reviews(own) if own else None, foreign)
 
@@ -41,9 +37,8 @@ def add_actions(folder: Path, result: ResultData, actions: list[Action]) -> Revi
         reviews = [result.review_of(actions), *filter(None, [found.review])]
         merged = merge_reviews(reviews)
         name = result.findings.input.file_stem
-        copies = (folder / f"{name}.review ({number}).geojson" for number in count(1))
         target = folder / f"{name}.review.geojson"
         if target in found.foreign:
-            target.rename(next(path for path in copies if not path.exists()))
+            target.rename(first_free(lambda number: folder / f"{name}.review ({number}).geojson"))
         write_json(target, review_geojson(merged), None)
     return merged

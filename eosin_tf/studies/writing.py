@@ -21,6 +21,7 @@ from eosin_tf.studies.study import Study
 STUDY_FORMAT = 1
 PAGE, _RECORD, _AGREEMENT = "study.html", "study.json", "agreement.json"
 _TABLES = ("groups.csv", "slides.csv", "unmatched.csv", "changes.csv", "responders.csv")
+_FILES = (*_TABLES, PAGE, _AGREEMENT)
 _SLIDE_COLUMNS = (
     "peak_count",
     "peak_low",
@@ -37,7 +38,7 @@ _MOST_APART = 10
 def check_replaceable(out: Path, spreadsheet: Path) -> None:
     """Only an earlier study's own files may be replaced."""
     ours = read_versioned(out / _RECORD, STUDY_FORMAT)["files"] if (out / _RECORD).exists() else []
-    for path in (out / name for name in (*_TABLES, PAGE, _AGREEMENT)):
+    for path in (out / name for name in _FILES):
         if path.exists() and (path.name not in ours or path.samefile(spreadsheet)):
             raise UserError(f"{path}: is not this study's to replace. Choose another --out.")
 
@@ -75,9 +76,7 @@ def write_study(study: Study, out: Path) -> Json:
         "notes": study.notes,
         "methods": methods,
     }
-    write_json(
-        out / _RECORD, record | {"files": [*_TABLES, PAGE, _AGREEMENT]}
-    )  # A kill leaves them ours.
+    write_json(out / _RECORD, record | {"files": _FILES})  # A kill leaves them ours.
     for name in (*_TABLES, _AGREEMENT):
         (out / name).unlink(missing_ok=True)
     for name, (columns, rows) in tables.items():
@@ -85,7 +84,7 @@ def write_study(study: Study, out: Path) -> Json:
     if study.agreement:
         write_json(out / _AGREEMENT, study.agreement)
     write_text(out / PAGE, page)
-    record["files"] = [name for name in (*_TABLES, PAGE, _AGREEMENT) if (out / name).exists()]
+    record["files"] = [name for name in _FILES if (out / name).exists()]
     write_json(out / _RECORD, record)
     return record | {"groups": group_rows, "agreement": study.agreement}
 
@@ -99,11 +98,8 @@ def _slide_row(slide: Slide, typed: list[str]) -> Json:
     if slide.totals is None:
         return row
     peak = estimate_peak(slide.totals)
-    return (
-        row
-        | vars(peak)
-        | {"peak_count": peak.count, "peak_low": peak.interval[0], "peak_high": peak.interval[1]}
-    )
+    low, high = peak.interval
+    return row | vars(peak) | {"peak_count": peak.count, "peak_low": low, "peak_high": high}
 
 
 def _page(
@@ -111,9 +107,8 @@ def _page(
 ) -> str:
     def link(slide: Slide) -> str:
         assert slide.entry is not None
-        relative = Path(
-            os.path.relpath((slide.entry.folder / REPORT_FILE).resolve(), out.resolve())
-        )
+        report = slide.entry.folder / REPORT_FILE
+        relative = Path(os.path.relpath(report.resolve(), out.resolve()))
         return "./" + quote(os.fsencode(relative.as_posix()))
 
     pairs, course = study.pairs, study.course

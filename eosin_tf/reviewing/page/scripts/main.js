@@ -1,31 +1,26 @@
 // The page: keys and clicks become actions, and every action redraws the answer.
 
-import { actionsInFile, asGeoJson, decisionsOf } from "./decisions.js";
+import { actionsInFile, asGeoJson } from "./decisions.js";
 import { boxOfField, element, isCell, isDecided, isYes } from "./drawing.js";
+import { answer, data, decisions, fields, points, updateAnswer } from "./fields.js";
+import { areaOf, cellsIn, describe, fieldAt, fragmentOf } from "./fields.js";
+import { highestStored, isConfirmed, isExcluded, isOpen, nextField } from "./fields.js";
 import { makeGallery } from "./gallery.js";
-import { circlePolygons, distance, inBox, insidePolygons, rounded } from "./geometry.js";
-import { makeOfflineCounter } from "./offline.js";
+import { distance, inBox } from "./geometry.js";
 import { makePrintout } from "./printing.js";
 import { makeLog } from "./saving.js";
-import { post } from "./server.js";
 import { makeViewer } from "./viewer.js";
 import { percent, range, statusOf } from "./wording.js";
 
 /** @type {(id: string) => any} */
 const $ = (id) => document.getElementById(id);
-const data = JSON.parse($("data").textContent);
 const READER_KEY = "eosin_tf reader";
 const LOOKING_MS = 450; // Crops must have been on screen this long before they can be accepted.
-const SAME_FIELD = 0.02; // Of the radius.
 
 const NO_COUNT =
   "The review app does not answer, or the slide was scanned anew, so nothing more can be " +
   "decided. Download your decisions before you leave.";
 
-/** @type {(question: Question) => Answer | Promise<Answer>} */
-const count = data.app
-  ? (question) => post("count", question, data)
-  : await makeOfflineCounter(data);
 const log = makeLog(data, { onChange: () => inTurn(() => {}), onSaved: saySaved });
 const viewer = makeViewer($("viewer"), $("scale"), data, {
   onClick: (at) => inTurn(() => clickOnSlide(at)),
@@ -37,10 +32,8 @@ const gallery = makeGallery($("gallery"), data, {
   onPoint: viewer.pointAt,
 });
 const printout = makePrintout($("sheets"), $("history").tBodies[0], data);
-const fields = [];
-/** @type {Answer} */
-let answer;
-let current, counted, decisions, points;
+let current;
+let inputAt = 0; // When the input that has its turn was given.
 let turn = Promise.resolve();
 let [page, pageShownAt, shown] = [0, 0, []];
 
@@ -52,11 +45,6 @@ async function setPane(field, pane) {
   await Object.assign(new Image(), { src: field.pane.image }).decode();
   viewer.addPane(field.pane);
   printout.addField(field);
-}
-
-function fieldAt(centre) {
-  const known = fields.find((field) => distance(field.centre, centre) < SAME_FIELD * data.radius);
-  return known ?? fields[fields.push({ centre: centre.map(rounded) }) - 1];
 }
 
 async function open(field) {
@@ -71,48 +59,6 @@ async function open(field) {
     setLayer();
   }
   turnTo(firstOpenPage());
-}
-
-const areaOf = (field, verdict) => ({
-  verdict,
-  polygons: circlePolygons(field.centre, data.radius),
-  centre: field.centre,
-});
-const pointsIn = (field) => field.estimate?.rows.map((row) => points[row]) ?? [];
-const cellsIn = (field) => pointsIn(field).filter(isCell);
-const isConfirmed = (field) =>
-  decisions.areas.some(
-    ({ verdict, centre }) =>
-      verdict === "confirmed" &&
-      centre &&
-      distance(centre, field.centre) < SAME_FIELD * data.radius,
-  );
-
-function isExcluded(field) {
-  const members = pointsIn(field);
-  const byArea = decisions.areas.findLast(
-    ({ verdict, polygons }) => verdict !== "confirmed" && insidePolygons(field.centre, polygons),
-  );
-  return members.length
-    ? members.every((point) => point.isExcluded)
-    : byArea?.verdict === "excluded";
-}
-
-const isOpen = (field) => !isConfirmed(field) && !isExcluded(field);
-const countIn = (field) => field.estimate?.count ?? 0;
-
-const highestStored = (among) =>
-  among.filter((field) => field.pane && isOpen(field)).sort((a, b) => countIn(b) - countIn(a))[0];
-
-// The highest field that is left: anywhere on the slide if that can be shown, else a stored one.
-async function nextField() {
-  const stored = highestStored(fields.filter((field) => field !== current));
-  if (!data.app?.hasSlide || !data.hasFields) return stored;
-  const taken = fields.filter((field) => field === current || !isOpen(field));
-  const question = { actions: log.actions, centres: taken.map(({ centre }) => centre) };
-  const further = await post("further", question, data).catch(() => null);
-  if (!further || (stored && countIn(stored) >= 0.9 * further.count)) return stored;
-  return fieldAt(further.centre);
 }
 
 // ---- The gallery's pages
@@ -156,7 +102,7 @@ function flip(point) {
 }
 
 async function accept() {
-  if (performance.now() - pageShownAt < LOOKING_MS) return;
+  if (inputAt - pageShownAt < LOOKING_MS) return;
   const cells = shown
     .filter((point) => !isDecided(point))
     .map((point) => verdictOn(point, isYes(point) ? "accepted" : "rejected"));
@@ -172,17 +118,10 @@ async function accept() {
 }
 
 async function exclude(area) {
-  if (performance.now() - pageShownAt < LOOKING_MS) return;
+  if (inputAt - pageShownAt < LOOKING_MS) return;
   if (!(await act({ areas: [area] }))) return;
-  const next = await nextField();
+  const next = await nextField(current, log.actions);
   if (next) await open(next);
-}
-
-function fragmentOf(field) {
-  const members = cellsIn(field).map(({ at }) => at);
-  const held = (polygons) =>
-    [field.centre, ...members].filter((at) => insidePolygons(at, polygons)).length;
-  return data.fragments.filter(held).sort((a, b) => held(b) - held(a))[0];
 }
 
 async function undo() {
@@ -230,8 +169,10 @@ async function load(files) {
 
 // The app counts, and takes a moment. Each input waits its turn, so none acts on an old answer.
 function inTurn(step) {
+  const givenAt = performance.now();
   turn = turn
     .then(async () => {
+      inputAt = givenAt;
       if (await recount()) await step();
       await recount();
     })
@@ -241,36 +182,16 @@ function inTurn(step) {
 
 // Says whether the answer is up to date.
 async function recount() {
-  const { actions } = log;
-  const isSameLog =
-    actions.length === counted?.length && actions.every(({ id }, n) => id === counted[n].id);
-  if (isSameLog && answer.fields.length === fields.length) return true;
-  const made = decisionsOf(actions, data);
-  for (const { centre } of made.areas) if (centre && data.hasFields) fieldAt(centre);
+  const before = answer;
   try {
-    answer = await count({ actions, centres: fields.map(({ centre }) => centre) });
+    await updateAnswer(log.actions);
   } catch (error) {
     if (!data.app) throw error;
     sayTrouble(NO_COUNT);
     return false;
   }
   if ($("trouble").textContent === NO_COUNT) sayTrouble("");
-  [counted, decisions] = [actions, made];
-  points = answer.counts.map((counts, row) => {
-    const given = answer.verdicts[row];
-    const at = data.points[row] ?? given.at;
-    return {
-      at,
-      row,
-      cell: data.cells[row],
-      given,
-      verdict: given?.verdict,
-      counts,
-      isExcluded: answer.excluded[row],
-    };
-  });
-  answer.fields.forEach((estimate, number) => (fields[number].estimate = estimate));
-  if (current) draw();
+  if (current && answer !== before) draw();
   return true;
 }
 
@@ -288,16 +209,6 @@ function drawAnswer() {
     canGoOn: data.app?.hasSlide || fields.some((field) => field.pane && isOpen(field)),
   });
   $("status").className = reached?.settled ? "settled" : "";
-}
-
-function describe(field) {
-  const name = data.hasFields ? `Field ${fields.indexOf(field) + 1}` : "The image";
-  if (!field.estimate) return name;
-  if (isExcluded(field)) return `${name}: excluded`;
-  if (data.hasFields && !answer.peak)
-    return `${name}: ${cellsIn(field).filter(isYes).length} outlined, in any tissue`;
-  const mark = isConfirmed(field) ? ", confirmed" : "";
-  return `${name}: ${field.estimate.count} (${range(field.estimate)})${mark}`;
 }
 
 function drawTabs() {
@@ -380,7 +291,7 @@ function saySaved(isSaved) {
 const decidingClicks = {
   accept,
   undo,
-  next: async () => open((await nextField()) ?? current),
+  next: async () => open((await nextField(current, log.actions)) ?? current),
   exclude: () => exclude(areaOf(current, "excluded")),
   "exclude-fragment": () =>
     fragmentOf(current) &&
