@@ -10,6 +10,7 @@ import pytest
 import shapely
 import tifffile
 from builders import GLASS, cells_in, picture, rows_of, slide_pixels, write_geojson, write_svs
+from eosin_tf.detection.company import with_solitude
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -19,7 +20,6 @@ from scipy.spatial.distance import cdist
 import eosin_tf
 from eosin_tf import UserError, threads
 from eosin_tf.detection.candidates import Candidates, outline_candidates
-from eosin_tf.detection.company import with_solitude
 from eosin_tf.detection.epithelium import classify_tissue
 from eosin_tf.detection.layout import Wanted, lay_out_cores
 from eosin_tf.detection.proposals import find_proposals

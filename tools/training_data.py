@@ -12,27 +12,31 @@ import numpy as np
 import shapely
 from PIL import Image
 
+from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
-from eosin_tf.detection.second_look import cut_crops
 from eosin_tf.detection.tissue_mask import SPOT, find_tissue
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
-from eosin_tf.inference.networks import Networks
+from eosin_tf.inference.logistic import expit, logit
+from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Example, Reading, find_examples
 from eosin_tf.labels.markup import score_of
 from eosin_tf.labels.metadata import Row
 from eosin_tf.labels.shapes import SQUAMOUS
+from eosin_tf.metrics.matching import MATCH_UM, match
+from eosin_tf.model.loading import Model
 from eosin_tf.network.presets import MODEL_MPP
 from eosin_tf.storage import Json, json_hash, write_json
 
 LEFT_SECTION_ENDS = 37_888  # The right half of the EoE slide is never trained on.
-VALIDATION_PATIENTS = {"BS5", "BS22", "giardia", "helicobacter", "BS31", "morphea"}
+VALIDATION_PATIENTS = {"BS5", "BS22", "BS29", "giardia", "hac31", "lipoma", "morphea", "net"}
 _LIZARD_VALIDATION_SHARE = 0.25
 _SLIDE_TILE = 512
 _NOT_SQUAMOUS = "Not squamous"
+_MARKED_LOGIT = 1.5
 _CERTAIN, _DOUBTFUL = 0.6, 0.33  # The scores from which `cells` calls a point so.
 
 
@@ -114,36 +118,50 @@ def slide_tiles(slide: Path, right: int | None = None) -> Iterator[tuple[str, np
 
 
 def healthy_tiles(data: Path) -> Iterator[Entry]:
-    """A whole healthy fragment. Unlike `negatives`, it keeps the papillae with their red cells."""
-    row = {"group": "gct", "mpp": str(MODEL_MPP), "source": "squamous", "split": "train"}
-    for name, pixels in slide_tiles(data / "slides/squamous-train.svs"):
+    """A whole healthy fragment. Unlike `negatives`, it keeps the papillae with their red cells.
+
+    Half of it validates, so that the calibration meets healthy epithelium. It is the only such
+    slide, so its patient is in the training data too.
+    """
+    tiles = list(slide_tiles(data / "slides/squamous-train.svs"))
+    row = {"mpp": str(MODEL_MPP), "source": "squamous", "label_origin": "model-labelled"}
+    for number, (name, pixels) in enumerate(tiles):
+        side = {"group": "gct", "split": "train"}
+        if number >= len(tiles) / 2:
+            side = {"group": "gct, held out", "split": "validation"}
         whole = _feature(shapely.box(*bounds_of(pixels)), None)
-        yield Entry(name, pixels, [whole], row | {"label_origin": "model-labelled"})
-
-
-def pixels_of(example: Example) -> np.ndarray:
-    with open_source(example.image) as source:
-        return View(source, example.mpp, example.mpp).read(source.bounds)
+        yield Entry(name, pixels, [whole], row | side)
 
 
 def graded_points(
-    pixels: np.ndarray, networks: Networks, judge: Callable[[np.ndarray], np.ndarray]
+    pixels: np.ndarray, teacher: Model, marked: np.ndarray | None = None
 ) -> list[Json]:
-    """The whole picture as a checked region, with the judge's score at each of the UNet's peaks."""
-    height, width = pixels.shape[:2]
-    features = [_feature(shapely.box(0, 0, width, height), None)]
-    centres = scan_array(
-        pixels, MODEL_MPP, Networks(networks.segmenter), Sampling(4)
-    ).candidates.centres
-    if not len(centres):
-        return features
-    scores = score_of(judge(cut_crops(pixels, centres.round().astype(int))))
-    for centre, score in zip(centres, scores.round(3).tolist(), strict=True):
+    """The whole picture as a checked region, with the teacher's score at each candidate.
+
+    Args:
+        pixels: At the model's pixel size.
+        teacher: The model that grades.
+        marked: `[cell, 2]`: where people have marked eosinophils, which raises the odds there.
+    """
+    candidates = scan_array(pixels, MODEL_MPP, load_networks(teacher), Sampling()).candidates
+    logits = logit(cell_probabilities(teacher.calibration, candidates))
+    if marked is not None:
+        order = np.argsort(-logits)
+        partners = match(candidates.centres[order], marked, MATCH_UM / MODEL_MPP)
+        logits[order[partners >= 0]] += _MARKED_LOGIT
+    features = [_feature(shapely.box(*bounds_of(pixels)), None)]
+    scores = score_of(expit(logits)).round(3).tolist()
+    for centre, score in zip(candidates.centres, scores, strict=True):
         label = "Not eosinophil"
         if score >= _DOUBTFUL:
             label = "Eosinophil" if score >= _CERTAIN else "Doubtful"
         features.append(_feature(shapely.Point(centre), label, score=score))
     return features
+
+
+def tissue_tiles(data: Path) -> Iterator[Entry]:
+    for example in examples_in(data / "tissue/train"):
+        yield as_entry(example, source="atlas tissue")
 
 
 def wholly(bounds: Box, is_squamous: bool) -> list[Json]:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 
-from eosin_tf.inference.logistic import expit, logit
+from eosin_tf.inference.logistic import expit, logit, normal_quantiles
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.result.replicates import MOST_MISSED, REPLICATES
 
@@ -40,7 +39,7 @@ class Circumstances:
 def circumstances() -> Circumstances:
     random = np.random.default_rng(0)
     quantiles = (np.arange(REPLICATES) + 0.5) / REPLICATES
-    normal = np.array([NormalDist().inv_cdf(quantile) for quantile in quantiles], np.float32)
+    normal = normal_quantiles(REPLICATES).astype(np.float32)
     hidden = _FEWEST_HIDDEN * (_MOST_HIDDEN / _FEWEST_HIDDEN) ** (quantiles / _HIDING_CHANCE)
     return Circumstances(
         offset=random.permutation(normal),

@@ -23,7 +23,8 @@ class Candidates(Rows):
             without one, the UNet's.
         areas: Inside the outline, in pixels.
         outlines: `[candidate, corner, 2]`: closed rings.
-        solitude: See `company`. It is 0 until a whole image has had its second look.
+        crowding: See `crowding`. It is 0 until a whole image has had its second look.
+        novelty: See `counting.novelty`. It is 0 until the image is counted.
     """
 
     centres: np.ndarray
@@ -31,7 +32,8 @@ class Candidates(Rows):
     score_draws: np.ndarray
     areas: np.ndarray
     outlines: np.ndarray
-    solitude: np.ndarray
+    crowding: np.ndarray
+    novelty: np.ndarray
 
     def mask(self, bounds: Box) -> np.ndarray:
         """`[rows, columns]`, boolean: the pixels inside any outline."""
@@ -49,5 +51,6 @@ def outline_candidates(proposals: Proposals, bounds: Box) -> Candidates:
         score_draws=proposals.score_draws,
         areas=areas,
         outlines=outlines,
-        solitude=np.zeros(len(areas)),
+        crowding=np.zeros(len(areas)),
+        novelty=np.zeros(len(areas)),
     )

@@ -20,6 +20,7 @@ from eosin_tf.rows import Rows
 PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
 _STEP = PLACE // TISSUE_SHRINK
 _CHUNK = 256  # Places that the head takes at once: their draws stay in the processor's cache.
+_FAULTS = 4  # The outputs after the first.
 _HALO = 48  # Less than the network's reach, to save time. It moves 0.2% of the epithelium.
 _TILE = 8 * BLOCK  # Therefore fixed, so that the user's tile size changes nothing.
 
@@ -35,6 +36,7 @@ class TissueKinds:
         too_large: `[place]`: the probability that everything looks twice its size.
         too_small: The same for half its size.
         foreign: The probability that it is no H&E section of tissue.
+        swapped: The probability that red and blue are swapped; 0 if the network cannot tell.
     """
 
     index: np.ndarray
@@ -44,6 +46,7 @@ class TissueKinds:
     too_large: np.ndarray
     too_small: np.ndarray
     foreign: np.ndarray
+    swapped: np.ndarray
 
     def as_map(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
         """`[rows, columns]` of places, from `[place]`; `outside` where there is no tissue."""
@@ -61,7 +64,7 @@ class TissueKinds:
 
 @dataclass(frozen=True)
 class _Places(Rows):
-    """`squamous` is `[place, draw]` of logits, and `faults` `[place, 3]` of probabilities."""
+    """`squamous` is `[place, draw]` of logits, and `faults` `[place, 4]` of probabilities."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -91,11 +94,14 @@ def classify_tissue(
             drawn = runner.run("draw", features=chosen[chunk], kept=masks)
             logits[:, chunk] = np.moveaxis(drawn["logits"], 0, -1)
         squamous = logits[0].copy()  # A view would keep the other outputs' draws in memory.
-        return _Places(rows, columns, squamous, faults=expit(logits[1:]).mean(2).T)
+        faults = np.zeros((len(rows), _FAULTS), np.float32)
+        faults[:, : len(outputs) - 1] = expit(logits[1:]).mean(2).T
+        return _Places(rows, columns, squamous, faults)
 
     wanted = tissue.wanted_in(view, TISSUE_SHRINK)
     none = np.empty(0, int)
-    empty = _Places(none, none, np.empty((0, len(masks)), np.float32), np.empty((0, 3), np.float32))
+    no_draws, no_faults = (np.empty((0, size), np.float32) for size in (len(masks), _FAULTS))
+    empty = _Places(none, none, no_draws, no_faults)
     places = _Places.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
     index = np.full(has_tissue.shape, -1, np.int32)
     index[places.rows, places.columns] = np.arange(len(places))

@@ -56,12 +56,13 @@ def find_proposals(
 
 def _peaks(score: np.ndarray, has_centres: bool) -> np.ndarray:
     """x and y of the sites that are highest within the separation."""
-    height = score
-    if not has_centres:
+    if has_centres:
+        # Less its own blur, a cell on a stronger neighbour's flank makes a peak of its own.
+        height = cv2.GaussianBlur(score, (5, 5), 0.8) - cv2.GaussianBlur(score, (7, 7), 1.6)
+    else:
         # A foreground map is flat on top of a cluster; its depth shows where the cells are.
         depth = cv2.distanceTransform((score > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
-        height = score + 0.2 * np.minimum(depth, RADIUS / SITE)
-    height = cv2.GaussianBlur(height, (5, 5), 0.8)
+        height = cv2.GaussianBlur(score + 0.2 * np.minimum(depth, RADIUS / SITE), (5, 5), 0.8)
     reach = _SEPARATION // SITE
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
     is_peak = (height >= cv2.dilate(height, disc)) & (score >= MIN_SCORE)

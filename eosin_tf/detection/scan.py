@@ -1,21 +1,23 @@
 """Run a model's networks over an image, for `analyse`, validation and `evaluate` alike."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from eosin_tf.detection.appearance import FEATURES, describe
 from eosin_tf.detection.candidates import Candidates, outline_candidates
-from eosin_tf.detection.company import with_solitude
+from eosin_tf.detection.crowding import with_crowding
 from eosin_tf.detection.epithelium import TissueKinds, classify_tissue
 from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.maps import MapPiece, Maps
 from eosin_tf.detection.proposals import Proposals, find_proposals
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.second_look import cut_crops, look_again
+from eosin_tf.detection.second_look import look_again
 from eosin_tf.detection.segmenter import halo_for, segment, usual_tile
 from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue_mask import TissueMask, find_tissue
+from eosin_tf.detection.whitening import COLOUR_BLOCK, COLOUR_REACH
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
 from eosin_tf.images.view import View
@@ -54,8 +56,7 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
         segmentation = segment(networks.segmenter, tile, sampling, tissue if is_slide else None)
         proposals = find_proposals(segmentation, architecture.has_centres, on_own_tissue)
         if networks.second_look:
-            crops = cut_crops(tile.pixels, proposals.peaks - tile.box[:2])
-            proposals = look_again(networks.second_look, proposals, crops, sampling)
+            proposals = look_again(networks.second_look, proposals, tile, tissue, sampling)
         piece = MapPiece.cut(segmentation, tile.core)
         features = describe(tile.pixels[tile.core.within(tile.box).slices])
         return tile.core, proposals, piece, features
@@ -64,7 +65,7 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
     blocks = view.bounds.scaled(1 / BLOCK)
     appearance = np.full((*blocks.shape, len(FEATURES)), np.nan, np.float32)
     side = sampling.tile or usual_tile(architecture)
-    tiles = over_tiles(view, examine, side, halo_for(architecture), tissue.wanted_in(view))
+    tiles = over_tiles(view, examine, side, _halo(networks), tissue.wanted_in(view))
     for core, proposals, piece, features in tiles:
         found.append(proposals)
         maps.add(piece)
@@ -77,8 +78,16 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
         networks.free_memory()
     candidates = outline_candidates(Proposals.concatenate(found or [Proposals.none()]), view.bounds)
     if networks.second_look:
-        candidates = with_solitude(candidates, tissue)
+        candidates = with_crowding(candidates, tissue)
     return Scan(view, tissue, candidates, maps, appearance, kinds, architecture.normalised)
+
+
+def _halo(networks: Networks) -> int:
+    """The context that a tile needs around its core, in pixels."""
+    halo = halo_for(networks.segmenter.architecture)
+    if networks.second_look and networks.second_look.architecture.takes_whitened_crops:
+        return max(math.ceil(halo / COLOUR_BLOCK) * COLOUR_BLOCK, COLOUR_REACH)
+    return halo
 
 
 def scan_array(image: np.ndarray, mpp: float, networks: Networks, sampling: Sampling) -> Scan:

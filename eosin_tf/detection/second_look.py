@@ -1,4 +1,4 @@
-"""A second network judges a crop around each candidate, with full Monte Carlo dropout."""
+"""A second network judges a crop around each candidate, with Monte Carlo dropout."""
 
 from dataclasses import replace
 
@@ -6,15 +6,49 @@ import numpy as np
 
 from eosin_tf.detection.proposals import Proposals
 from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.tiles import Tile
+from eosin_tf.detection.tissue_mask import SPOT, TissueMask
+from eosin_tf.detection.whitening import Surroundings
 from eosin_tf.inference.logistic import expit
 from eosin_tf.inference.runner import Runner, draw_masks
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import CROP
 
 _ORIENTATIONS = 4
-_HOPELESS_LOGIT = -4.0  # A candidate below this in its first orientation is looked at no further.
-_BATCH = 64
-_SLOPES = [1, 2]  # The channels of normalised density that hold shade's slope across and down.
+# Logits in the first orientation. A crop below the first is no candidate. Only one between the
+# other two is in enough doubt to be turned.
+_HOPELESS, _PLAINLY_FALSE, _PLAINLY_TRUE = -5.0, -3.0, 4.0
+_BATCH = 32
+
+
+def look_again(
+    runner: Runner, proposals: Proposals, tile: Tile, tissue: TissueMask, sampling: Sampling
+) -> Proposals:
+    """The proposals that may be something, with this network's scores.
+
+    Args:
+        runner: The second look.
+        proposals: The UNet's, in the tile's core.
+        tile: Its corner must lie on the grid of `whitening.COLOUR_BLOCK`.
+        tissue: Of the whole image.
+        sampling: The draws take turns among four orientations of each crop.
+    """
+    peaks = proposals.peaks - tile.box[:2]
+    crops = cut_crops(tile.pixels, peaks)
+    if runner.architecture.takes_whitened_crops:
+        is_tissue = tissue.stained[tile.box.scaled(1 / SPOT).slices]
+        crops = Surroundings.measure(tile.pixels, is_tissue).whiten(crops, peaks)
+    masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
+
+    logits = _draw_logits(runner, crops, masks)
+    upright = logits.mean(1)
+    doubtful = np.flatnonzero((upright > _PLAINLY_FALSE) & (upright < _PLAINLY_TRUE))
+    for orientation in range(1, min(_ORIENTATIONS, len(masks))):
+        draws = slice(orientation, None, _ORIENTATIONS)
+        turned = _turn(crops[doubtful], orientation)
+        logits[doubtful, draws] = _draw_logits(runner, turned, masks[draws])
+    hopeful = np.flatnonzero(upright > _HOPELESS)
+    return replace(proposals[hopeful], score_draws=expit(logits[hopeful]))
 
 
 def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
@@ -31,54 +65,24 @@ def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     return crops
 
 
-def look_again(
-    runner: Runner, proposals: Proposals, crops: np.ndarray, sampling: Sampling
-) -> Proposals:
-    """The proposals that may be something, with this network's scores.
-
-    The draws take turns among four orientations of the crop.
-    """
-    masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
-    logits = np.empty((len(crops), len(masks)), np.float32)
-    for start in range(0, len(crops), _BATCH):
-        batch = slice(start, start + _BATCH)
-        logits[batch] = _draw_logits(runner, crops[batch], masks)
-    hopeful = np.flatnonzero(_is_hopeful(logits))
-    return replace(proposals[hopeful], score_draws=expit(logits[hopeful]))
+def _turn(crops: np.ndarray, orientation: int) -> np.ndarray:
+    """Upright, half turned, or mirrored on either diagonal."""
+    if orientation >= 2:
+        crops = crops.swapaxes(1, 2)
+    if orientation % 2:
+        crops = crops[:, ::-1, ::-1]
+    return np.ascontiguousarray(crops)
 
 
 def _draw_logits(runner: Runner, crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """`[crop, draw]`. A hopeless crop has only the draws of the first orientation."""
-    prepared = runner.run("prepare", image=crops)["prepared"]
-    logits = np.full((len(crops), len(masks)), np.nan, np.float32)
-    rows = np.arange(len(crops))
-    for orientation in range(min(_ORIENTATIONS, len(masks))):
-        features = runner.run("trunk", prepared=orient(prepared, orientation))["features"]
-        draws = slice(orientation, None, _ORIENTATIONS)
-        drawn = runner.run("draw", features=features, kept=masks[draws])
-        logits[rows, draws] = drawn["logits"][:, 0].T
-        if orientation == 0:
-            rows = np.flatnonzero(_is_hopeful(logits))
-            prepared = prepared[rows]
-        if not len(rows):
-            break
+    """`[crop, draw]`."""
+    logits = np.empty((len(crops), len(masks)), np.float32)
+    for start in range(0, len(crops), _BATCH):
+        batch = slice(start, start + _BATCH)
+        prepared = runner.run("prepare", image=crops[batch])["prepared"]
+        features = runner.run("trunk", prepared=prepared)["features"]
+        if runner.architecture.sampled_stages == ("head",):
+            features = features[:, 0, 0]
+        drawn = runner.run("draw", features=features, kept=masks)
+        logits[batch] = drawn["logits"][:, 0].T
     return logits
-
-
-def _is_hopeful(logits: np.ndarray) -> np.ndarray:
-    return np.asarray(logits[:, ::_ORIENTATIONS].mean(1) > _HOPELESS_LOGIT)
-
-
-def orient(prepared: np.ndarray, orientation: int) -> np.ndarray:
-    """The normalised density of the crops when upright, half turned, or mirrored on a diagonal."""
-    order = np.arange(prepared[0].size).reshape(prepared[0].shape)
-    signs = np.ones(order.shape, np.float32)
-    if orientation >= 2:
-        order = order.swapaxes(0, 1)
-        order[..., _SLOPES] = order[..., _SLOPES[::-1]]
-    if orientation % 2:
-        order = order[::-1, ::-1]
-        signs[..., _SLOPES] = -1
-    turned = prepared.reshape(len(prepared), -1).take(order, axis=1)
-    turned *= signs
-    return np.asarray(turned)

@@ -30,7 +30,8 @@ class TissueMask:
 
     Attributes:
         overview: RGB.
-        mask: Tissue.
+        stained: All tissue, whatever region is counted.
+        mask: The tissue that is counted.
         searched: Tissue with its gaps and a rim: where cells are kept.
         fragments: The label of the piece of tissue that a searched spot belongs to, from 1.
         fragment_boxes: The spots that each label spans.
@@ -39,6 +40,7 @@ class TissueMask:
     """
 
     overview: np.ndarray
+    stained: np.ndarray
     mask: np.ndarray
     searched: np.ndarray
     fragments: np.ndarray
@@ -103,7 +105,7 @@ def find_tissue(view: View) -> TissueMask:
     count, labels, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
     fragments = labels.astype(np.min_scalar_type(count))
     boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in statistics.tolist()]
-    return TissueMask(overview, mask, searched, fragments, boxes, shadowed, inked, spot_mm2)
+    return TissueMask(overview, mask, mask, searched, fragments, boxes, shadowed, inked, spot_mm2)
 
 
 def _read_overview(view: View) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A network's steps as ONNX files, converted from the same graph code as the SavedModel."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import keras
@@ -24,15 +24,19 @@ _TYPICAL_DRAWS = 2  # For each batch of typical input.
 
 
 def convert(
-    architecture: Architecture, network: keras.Model, images: Sequence[np.ndarray]
+    architecture: Architecture,
+    network: keras.Model,
+    images: Sequence[np.ndarray],
+    unchanged: Mapping[str, bytes] | None = None,
 ) -> dict[str, bytes]:
     """The file of each step, by its name.
 
     Args:
         architecture: The network's.
         network: The Keras model.
-        images: Batches of typical uint8 input. They set the ranges of the steps that run in int8;
+        images: Batches of typical input. They set the ranges of the steps that run in int8;
             without any, all steps stay in float32.
+        unchanged: The files of steps that need no new conversion.
     """
     graphs, runner = Graphs(architecture, network, True), TensorFlowRunner(architecture, network)
 
@@ -49,8 +53,10 @@ def convert(
 
     # Logarithms and the small heads need float32; the convolutions are where the time goes.
     in_int8 = ("trunk", "draw") if architecture.block == "crop" else ("trunk", "find_doubt")
-    files = {}
+    files = dict(unchanged or {})
     for step in converted_steps(architecture):
+        if step in files:
+            continue
         with quietly(), _without_advice():
             model = _to_onnx(graphs, step)
             if images and step in in_int8:

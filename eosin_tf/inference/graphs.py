@@ -7,7 +7,6 @@ import tensorflow as tf
 from eosin_tf.inference.distribution import entropy, mix, mix_at_once
 from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.network.architecture import SITE, Architecture
-from eosin_tf.network.density import CHANNELS
 from eosin_tf.network.dropout import kept_channels
 from eosin_tf.network.folding import FoldedNetwork
 from eosin_tf.network.layers import PadToStride, ToPixels
@@ -31,16 +30,15 @@ class Graphs:
         self.architecture = architecture
         self.folded = FoldedNetwork(architecture, network, for_int8)
         self._side = network.input_shape[1]
+        self._prepared = tf.TensorSpec(network.get_layer("stem").input.shape)
 
     def specs(self, step: str) -> dict[str, tf.TensorSpec]:
         """The inputs of a step."""
-        side, normalised = self._side, self.architecture.normalised
-        image = tf.TensorSpec([None, side, side, 3], tf.uint8)
-        sites = side and side // SITE
-        one_prepared = [sites, sites, CHANNELS] if normalised else image.shape[1:]
-        prepared = tf.TensorSpec([None, *one_prepared])
+        dtype = tf.float32 if self.architecture.takes_whitened_crops else tf.uint8
+        image = tf.TensorSpec([None, self._side, self._side, 3], dtype)
         if step == "prepare":
             return {"image": image}
+        prepared = self._prepared
         if step == "find_doubt":
             return {"prepared": prepared, "inner": tf.TensorSpec([4], tf.int32)}
         if step == "trunk":

@@ -4,6 +4,7 @@ Without instructions for int8, x86 adds two products in 16 bits. Weights of 7 bi
 those, so every processor gets the same sums.
 """
 
+import math
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -74,7 +75,7 @@ def round_filters(filters: np.ndarray, moments: np.ndarray) -> np.ndarray:
         given = filters[:, number]
         rounded[:, number] = np.where(np.abs(given) == largest, given, nearest)
         error = wanted[:, number] - rounded[:, number]
-        wanted -= np.outer(error, shares / shares[number])
+        wanted[:, number:] -= np.outer(error, shares[number:] / shares[number])
     return rounded
 
 
@@ -97,18 +98,20 @@ def _input_moments(
 ) -> list[np.ndarray]:
     """For each named value, the sums of products within its windows of that side."""
     probe = onnx.load_from_string(model.SerializeToString())
-    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sources)
+    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(sources))
     session = open_session(probe.SerializeToString())
-    by_batch = []
+    sums = [np.zeros(())] * len(sources)
     for inputs in typical:
-        by_batch.append(list(map(_window_moments, session.run(sources, inputs), sides)))
-    return [np.sum(parts, 0) for parts in zip(*by_batch, strict=True)]
+        moments = map(_window_moments, session.run(sources, inputs), sides)
+        sums = [total + more for total, more in zip(sums, moments, strict=True)]
+    return sums
 
 
 def _window_moments(values: np.ndarray, side: int) -> np.ndarray:
     """From `[batch, channel, rows, columns]`, in the order of a filter's weights."""
     windows = sliding_window_view(values, (side, side), (2, 3)).transpose(0, 2, 3, 1, 4, 5)
     places = windows.shape[:3]
-    chosen = np.random.default_rng(0).integers(places, size=(_WINDOWS, 3))
-    inputs = windows[*chosen.T].reshape(_WINDOWS, -1).astype(np.float64)
+    count = min(_WINDOWS, math.prod(places))
+    chosen = np.random.default_rng(0).integers(places, size=(count, 3))
+    inputs = windows[*chosen.T].reshape(count, -1).astype(np.float64)
     return np.asarray(inputs.T @ inputs)

@@ -1,4 +1,7 @@
-"""The logistic function and its inverse. Importing SciPy's would double the time to start."""
+"""The few functions that counting needs of SciPy, whose import would double the time to start."""
+
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
@@ -11,3 +14,9 @@ def logit(probability: np.ndarray, margin: float = 1e-4) -> np.ndarray:
     """Of the probability kept `margin` away from 0 and 1."""
     kept = np.clip(probability, margin, 1 - margin)
     return np.asarray(np.log(kept / (1 - kept)))
+
+
+@cache
+def normal_quantiles(count: int) -> np.ndarray:
+    """So many evenly spaced quantiles of the standard normal distribution, rising."""
+    return np.array([NormalDist().inv_cdf((number + 0.5) / count) for number in range(count)])

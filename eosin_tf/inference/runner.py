@@ -17,7 +17,7 @@ class Runner(Protocol):
 
     | Step | Inputs | Outputs |
     |---|---|---|
-    | `prepare` | `image`: uint8 `[batch, height, width, 3]`, padded to the stride | `prepared` |
+    | `prepare` | `image`: `[batch, height, width, 3]`, padded to the stride | `prepared` |
     | `trunk` | `prepared` | `features` |
     | `find_doubt` | `prepared`; `inner`: a box of sites | Doubtful `sites` in it, and `features` |
     | `draw` | `features` of crops or places; `kept`: masks | `logits`: `[draw, output, item]` |

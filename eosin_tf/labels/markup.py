@@ -21,7 +21,7 @@ _LOOK_ALIKE = re.compile(
 )
 # Scores are 0.33 to 0.6 for doubtful cells, of which people take half for eosinophils. This ramp
 # gives those about 0.5.
-_SCORE_OF_NONE, _SCORE_OF_CERTAIN = 0.1, 0.8
+_SCORE_OF_NONE, _SCORE_OF_CERTAIN = 0.2, 0.75
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ class Calibration:
         missed_per_cell: Cells that are no candidate, for each that is.
         missed_per_image: The same, in an image without candidates.
         proposal_weight: On the logit of the UNet's own score, where a second look gives the draws.
-        solitude_weight: On the candidate's solitude, likewise.
+        crowding_weight: On the crowding of look-alikes around the candidate, likewise. It is never
+            above 0.
     """
 
     slope: float = 1.0
@@ -26,4 +27,4 @@ class Calibration:
     missed_per_cell: float = 0.1
     missed_per_image: float = 0.1
     proposal_weight: float = 0.0
-    solitude_weight: float = 0.0
+    crowding_weight: float = 0.0

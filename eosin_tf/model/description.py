@@ -7,7 +7,7 @@ from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.run_record import RunRecord
 from eosin_tf.network.architecture import Architecture
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 DESCRIPTION = "model.json"
 # How each network's files are named.
 SEGMENTER, SECOND_LOOK, TISSUE = "model", "second_look", "tissue"

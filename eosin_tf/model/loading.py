@@ -16,6 +16,7 @@ from eosin_tf.model.description import (
     Description,
     weights_file,
 )
+from eosin_tf.model.migration import migrated
 from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import PathLike, file_hash, from_json, json_hash, read_versioned
 
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     import keras
 
 SHIPPED = Path(__file__).parent.parent / "models"
-# All that bears on a result. The hash takes these as they are stored, so new code changes none.
+# All that bears on a result. The hash takes these as they are stored, so new code changes none,
+# unless a migration changes what the model counts.
 _HASHED = ("architecture", "mpp", "threshold", "calibration", "familiar", "weights_hash")
 _HASHED_IF_STORED = (SECOND_LOOK, TISSUE)
 _RESTORE = "Restore the model from a copy, or train it again."
@@ -68,7 +70,7 @@ def load_model(name: PathLike) -> Model:
 @lru_cache(4)
 def _load(folder: Path, _stamps: object) -> Model:
     """Cached until a file changes."""
-    content = read_versioned(folder / DESCRIPTION, MODEL_FORMAT)
+    content = migrated(read_versioned(folder / DESCRIPTION, MODEL_FORMAT))
     description = from_json(Description, content)
     hashes = {folder / name: stored for name, stored in description.converted.items()}
     for name, part in description.parts.items():

@@ -8,7 +8,7 @@ CROP = 40  # The side of a second look, in pixels: 20 µm.
 LIGHT_BLOCK = 16  # Light and stain are measured over 3 × 3 such squares of pixels.
 _UNET_CONVOLUTIONS = {"plain": 2, "residual": 2, "recurrent": 4}  # In each block.
 
-Block = Literal["plain", "residual", "recurrent", "strided", "crop", "tissue"]
+Block = Literal["plain", "residual", "recurrent", "strided", "resnet", "crop", "tissue"]
 Stage = Literal["input", "stem", "encoder", "decoder", "head"]
 STAGES: tuple[Stage, ...] = ("input", "stem", "encoder", "decoder", "head")
 
@@ -20,13 +20,15 @@ class Architecture:
     Attributes:
         widths: Channels at each level, finest first.
         block: The backbone. `plain`, `residual` and `recurrent` are UNets at full resolution,
-            and `strided` one on sites. `crop` classifies one candidate, and `tissue` each place.
+            and `strided` one on sites. `resnet` classifies one candidate from its whitened crop,
+            `crop` (in models of format 2) from its RGB, and `tissue` classifies each place.
         dropout: The share of channels that one draw drops.
         attention: Whether skip connections pass attention gates.
         head_width: Channels of a hidden layer in the head, if it has one.
         normalised: Whether it sees normalised density, in which light and stain cancel, or RGB.
         dropout_from: The stage from which every convolution has dropout before it. The earlier
             stages run once for all draws. By default the head of `strided`, else the encoder.
+        tells_swaps: Whether a tissue network has an output for swapped red and blue.
     """
 
     widths: tuple[int, ...]
@@ -36,6 +38,7 @@ class Architecture:
     head_width: int = 0
     normalised: bool = False
     dropout_from: Stage | None = None
+    tells_swaps: bool = False
 
     def __post_init__(self) -> None:
         if self.dropout_from in ("input", "stem"):
@@ -53,13 +56,23 @@ class Architecture:
     @property
     def outputs(self) -> tuple[str, ...]:
         """The meaning of each channel of the logits."""
-        if self.block == "crop":
+        if self.is_second_look:
             return ("eosinophil",)
         if self.block == "tissue":
-            return ("squamous", "too_large", "too_small", "foreign")
+            swaps = ("swapped",) if self.tells_swaps else ()
+            return ("squamous", "too_large", "too_small", "foreign", *swaps)
         if self.block == "strided":
             return ("foreground",) * SITE**2 + ("centre",)
         return ("foreground",)
+
+    @property
+    def is_second_look(self) -> bool:
+        return self.block in ("resnet", "crop")
+
+    @property
+    def takes_whitened_crops(self) -> bool:
+        """Whether its input comes from `detection.whitening`, in place of RGB."""
+        return self.block == "resnet"
 
     @property
     def has_centres(self) -> bool:

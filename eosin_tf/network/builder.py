@@ -27,9 +27,9 @@ def build_network(architecture: Architecture, size: int | None = None) -> keras.
         size: A fixed input side, for a summary with shapes. By default any size goes.
 
     Returns:
-        A model from `[batch, height, width, 3]`, RGB in 0 to 255, to a dict of logits. A UNet
-        gives `foreground` for each pixel and may give `centre` for each site. A classifier gives
-        `classes`, `[batch, rows, columns, output]`.
+        A model from `[batch, height, width, 3]`, to a dict of logits. The input is RGB in 0 to
+        255 or, for a ResNet, whitened crops. A UNet gives `foreground` for each pixel and may give
+        `centre` for each site. A classifier gives `classes`, `[batch, rows, columns, output]`.
 
     Example:
         >>> unet = build_network(PRESETS["paper"].segmenter.architecture)
@@ -60,7 +60,7 @@ def build_network(architecture: Architecture, size: int | None = None) -> keras.
             x = BatchNormalization(momentum=0.95, name=f"{unit.name}_norm")(x)
         return layers.ReLU(name=f"{unit.name}_relu")(x) if unit.relu else x
 
-    if architecture.block == "crop":
+    if architecture.is_second_look:
         image = padded = keras.Input((CROP, CROP, 3), name="image")
     else:
         image = keras.Input((size, size, 3), name="image")

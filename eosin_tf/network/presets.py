@@ -45,27 +45,31 @@ _SEGMENTER = Design(
         paste=0.1,
         mine=0.3,
         tolerance=0.7,
-        outliers=0.08,
+        outliers=0.12,
     ),
 )
 _SECOND_LOOK = Design(
-    Architecture(
-        (32, 32, 48), "crop", 0.05, head_width=96, normalised=True, dropout_from="encoder"
-    ),
+    Architecture((64, 128, 256), "resnet", 0.1, head_width=64, dropout_from="head"),
     replace(
         _STRONG,
-        steps=24_000,
-        batch=96,
+        steps=4400,
+        batch=64,
         crop=CROP,
-        learning_rate=4e-3,
+        learning_rate=1e-3,
         weight_decay=0.05,
-        paste=0.15,
-        outliers=0.04,
+        paste=0.3,
+        outliers=0.02,
     ),
 )
 _TISSUE = Design(
     Architecture(
-        (16, 32, 48, 64), "tissue", 0.1, head_width=64, normalised=True, dropout_from="head"
+        (16, 32, 48, 64),
+        "tissue",
+        0.1,
+        head_width=64,
+        normalised=True,
+        dropout_from="head",
+        tells_swaps=True,
     ),
     replace(_STRONG, steps=9000, batch=16, crop=160, paste=0.25, outliers=0.1),
 )

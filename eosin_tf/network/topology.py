@@ -36,12 +36,13 @@ class Conv:
 
 Apply = Callable[[Conv, tf.Tensor], tf.Tensor]
 Levels = list[tf.Tensor]  # Feature maps, finest first. Only an encoder returns more than one.
+_ENLARGED_CROP = 64  # ImageNet's filters suit larger objects than a cell is at 20×.
 
 
 def run_stages(
     architecture: Architecture, stages: tuple[Stage, ...], conv: Apply, levels: Levels
 ) -> Levels:
-    """The input stage takes RGB in 0 to 255, padded to the stride. The head gives logits."""
+    """The input stage takes the network's image, padded to the stride. The head gives logits."""
     wiring = dict(zip(STAGES, (_input, _stem, _encoder, _decoder, _head), strict=True))
     for stage in stages:
         levels = wiring[stage](architecture, conv, levels)
@@ -50,6 +51,8 @@ def run_stages(
 
 def _input(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
     (image,) = levels
+    if architecture.takes_whitened_crops:
+        return [layers.Resizing(_ENLARGED_CROP, _ENLARGED_CROP)(image)]
     if not architecture.normalised:
         return [layers.Rescaling(1 / 64, -2.5)(image)]  # Centred near the colour of tissue.
     whole = CROP if architecture.block == "crop" else 0
@@ -58,6 +61,9 @@ def _input(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
 
 def _stem(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
     unit = Conv("stem", architecture.widths[0])
+    if architecture.block == "resnet":
+        x = conv(replace(unit, kernel=7, stride=2), levels[0])
+        return [layers.MaxPooling2D(3, 2, "same")(x)]
     if architecture.block == "strided" and not architecture.normalised:
         unit = replace(unit, kernel=2 * SITE, stride=SITE)  # Density comes on sites already.
     x = conv(unit, levels[0])
@@ -67,6 +73,8 @@ def _stem(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
 def _encoder(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
     (x,) = levels
     first, *deeper = architecture.widths
+    if architecture.block == "resnet":
+        return [_resnet_features(architecture, conv, x)]
     if architecture.block == "crop":
         for number, width in enumerate(deeper):
             x = conv(Conv(f"look{number}", width, padding="valid"), x)
@@ -87,6 +95,27 @@ def _encoder(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
         x = layers.MaxPooling2D()(levels[-1])
         levels.append(_block(architecture, conv, f"down{level}", x, width))
     return levels
+
+
+def _resnet_features(architecture: Architecture, conv: Apply, x: tf.Tensor) -> tf.Tensor:
+    """A ResNet-18's stages, then the means over the whole crop and over its middle."""
+    for stage, width in enumerate(architecture.widths, 1):
+        x = _resnet_block(conv, f"layer{stage}_0", x, width, halves=stage > 1)
+        x = _resnet_block(conv, f"layer{stage}_1", x, width, halves=False)
+    middle = layers.Cropping2D(x.shape[1] // 4)(x)
+    means = [layers.GlobalAveragePooling2D(keepdims=True)(part) for part in (x, middle)]
+    return layers.Concatenate()(means)
+
+
+def _resnet_block(conv: Apply, name: str, x: tf.Tensor, width: int, halves: bool) -> tf.Tensor:
+    shortcut, first = x, Conv(f"{name}_conv1", width)
+    if halves:
+        shortcut = conv(Conv(f"{name}_downsample", width, 1, 2, "valid", relu=False), x)
+        # Padded on both sides, as in pretraining, so that both paths sample the same positions.
+        x = layers.ZeroPadding2D(1)(x)
+        first = replace(first, stride=2, padding="valid")
+    x = conv(Conv(f"{name}_conv2", width, relu=False), conv(first, x))
+    return layers.ReLU()(layers.Add()([x, shortcut]))
 
 
 def _decoder(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:

@@ -9,10 +9,15 @@ from eosin_tf.detection.appearance import DENSITY
 # Optical density of haematoxylin and eosin (Ruifrok and Johnston 2001), and what is left.
 _DYES = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
 _UNMIX = np.linalg.inv(_DYES)
+# In scans the two are more alike than that.
+_SCANNED_DYES = np.array([[0.61, 0.70, 0.37], [0.34, 0.86, 0.38]])
+_GLASS = 243
 # The shares of crops that get each change:
-_RETINTED, _BLURRED, _SHARPENED, _WEAKENED, _COMPRESSED = 0.5, 0.22, 0.2, 0.25, 0.35
-# JPEG and blur dull small red spots, so a network that is taught plainly counts too few.
-_DULLED_CELL_WEIGHT = 1.35
+_ONE_DYE_WEAK, _RETINTED, _WEAKENED = 0.15, 0.5, 0.15
+_BLURRED, _SHARPENED, _COMPRESSED = 0.2, 0.22, 0.5
+# These changes hide what marks an eosinophil, so a network that is taught plainly counts too few.
+_BLURRED_CELL_WEIGHT, _SPOILT_CELL_WEIGHT = 1.25, 1.5
+_JPEG_BLOCK = 16
 _TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
 _FROM_YCBCR = np.linalg.inv(_TO_YCBCR)
 _BRIGHTEST_HOST = 225  # Cells are not pasted onto anything brighter: it is glass.
@@ -45,28 +50,63 @@ def jpeg(image: np.ndarray, quality: int) -> np.ndarray:
     return np.asarray(simplejpeg.decode_jpeg(data))
 
 
-def imitate_lab(image: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, float]:
+def weaken_a_dye(image: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Scale haematoxylin and eosin by two `amounts`, along the colours that they have in scans."""
+    dyes = np.vstack([_SCANNED_DYES, np.cross(*_SCANNED_DYES)])
+    matrix = (np.linalg.inv(dyes) * [*amounts, 1]) @ dyes
+    density = cv2.LUT(image, DENSITY - DENSITY[_GLASS])
+    return cv2.convertScaleAbs(cv2.exp(cv2.transform(density, -matrix.T)), alpha=_GLASS)
+
+
+def sharpen(image: np.ndarray, radius: float, gain: float) -> np.ndarray:
+    """An unsharp mask. `radius` is the standard deviation of its blur, in pixels."""
+    blurred = cv2.GaussianBlur(image, (0, 0), radius)
+    return cv2.addWeighted(image, 1 + gain, blurred, -gain, 0)
+
+
+def imitate_lab(
+    image: np.ndarray, random: np.random.Generator, jitter: float = 1.0
+) -> tuple[np.ndarray, float]:
     """As if another lab had stained, lit, focused and compressed it.
+
+    Args:
+        image: uint8 RGB.
+        random: Decides which changes it gets, and how strongly.
+        jitter: Scales the changes of hue.
 
     Returns:
         The image, and the weight that the eosinophils in it should have in the loss.
     """
-    amounts = np.exp(random.normal(0, 0.22, 3) + random.normal(-0.05, 0.22))
-    image = restain(image, amounts, random.normal(0, 0.04, (3, 3)), random.normal(0.03, 0.1))
-    if random.random() < _RETINTED:
-        image = retint(image, random.normal(0, 0.22), np.exp(random.normal(-0.1, 0.25)))
-    focus = random.random()
-    if focus < _BLURRED + _SHARPENED:
-        blurred = cv2.GaussianBlur(image, (5, 5), random.uniform(0.4, 1.1))
-        gain = -1.0 if focus < _BLURRED else random.uniform(0.3, 1.5)
-        image = cv2.addWeighted(image, 1 + gain, blurred, -gain, 0)
-    cell_weight = _DULLED_CELL_WEIGHT if focus < _BLURRED else 1.0
-    if random.random() < _COMPRESSED:
-        image = jpeg(image, int(random.integers(60, 91)))
-        cell_weight *= _DULLED_CELL_WEIGHT
+    image = _recolour(image, random, jitter)
+    cell_weight, focus = 1.0, random.random()
+    if random.random() < _ONE_DYE_WEAK:
+        weak_and_full = [random.uniform(0.25, 0.7), 1]
+        image = weaken_a_dye(image, random.permutation(weak_and_full))
+        cell_weight *= _SPOILT_CELL_WEIGHT
+    if focus < _BLURRED:
+        image = cv2.GaussianBlur(image, (0, 0), random.uniform(0.4, 1.4))
+        cell_weight *= _BLURRED_CELL_WEIGHT
+    elif focus < _BLURRED + _SHARPENED:
+        image = sharpen(image, random.uniform(0.6, 2.4), random.uniform(0.3, 1.8))
+        cell_weight *= _SPOILT_CELL_WEIGHT
     if random.random() < _WEAKENED:
         image = _weaken(image, random)
-    return image, cell_weight
+    if random.random() < _COMPRESSED:
+        top, left = random.integers(_JPEG_BLOCK, size=2).tolist()  # Its grid may lie anywhere.
+        shifted = cv2.copyMakeBorder(image, top, 0, left, 0, cv2.BORDER_REFLECT)
+        image = jpeg(shifted, int(random.integers(55, 92)))[top:, left:]
+        cell_weight *= _SPOILT_CELL_WEIGHT
+    return np.ascontiguousarray(image), cell_weight
+
+
+def _recolour(image: np.ndarray, random: np.random.Generator, jitter: float) -> np.ndarray:
+    amounts = np.exp(random.normal(0, 0.22 * jitter, 3) + random.normal(-0.05, 0.22))
+    mixing = random.normal(0, 0.04 * jitter, (3, 3))
+    image = restain(image, amounts, mixing, fog=random.normal(0.03, 0.1))
+    if random.random() < _RETINTED:
+        saturation = np.exp(jitter * random.normal(-0.1, 0.25))
+        image = retint(image, random.normal(0, 0.22 * jitter), saturation)
+    return image
 
 
 def _weaken(image: np.ndarray, random: np.random.Generator) -> np.ndarray:

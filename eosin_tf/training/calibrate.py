@@ -22,15 +22,16 @@ from eosin_tf.metrics.pixels import LEVELS, histogram
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.rows import Rows
+from eosin_tf.training.split import ENOUGH_GRADED_CELLS
 from eosin_tf.training.store import StoredPatch
 from eosin_tf.training.validation import scan_patches
 
 # The weights of the starting values, so that a few cells cannot fit nonsense:
 _PRIOR_CELLS, _PRIOR_IMAGES = 10, 5
 _LOG_SLOPE_SD, _INTERCEPT_SD, _PROPOSAL_SD, _LOG_SPREAD_SD = 0.5, 1.5, 0.3, 0.5
-_SOLITUDE_SD = 1.5
+_LOG_CROWDING_SD = 0.2
 _USUAL_LAB_SPREAD = 0.3
-_ENOUGH_CELLS = 30  # To calibrate on graded images alone, or to take a source for a lab.
+_ENOUGH_CELLS = 30  # To take a source for a lab.
 # The offset stands for the relative error of large counts, which only such patients can show.
 _CROWDED_PATIENT = 10
 _EXTREME_LEVELS = 20  # The served mask's threshold stays this many steps away from 0 and 1.
@@ -92,10 +93,12 @@ class _Outcomes(Rows):
 
 
 def standard_images(comparisons: Sequence[Comparison], examples: Sequence[Example]) -> np.ndarray:
-    """Which images set the count: the graded ones if they have enough cells, else all."""
+    """Which images set the count: as `split.of_one_convention` chooses them."""
     is_graded = np.array([example.is_graded for example in examples])
     cells = np.array([len(comparison.marks.cells) for comparison in comparisons])
-    return is_graded if cells[is_graded].sum() >= _ENOUGH_CELLS else np.ones(len(examples), bool)
+    if cells[is_graded].sum() < ENOUGH_GRADED_CELLS:
+        return np.ones(len(examples), bool)
+    return np.asarray(is_graded | ~np.array([example.has_cells for example in examples]))
 
 
 def fit_calibration(
@@ -153,15 +156,13 @@ def _fit_curve(current: Calibration, prior: Calibration, outcomes: _Outcomes) ->
     def moved(steps: np.ndarray) -> Calibration:
         """Steps are in standard deviations of the prior."""
         # Without a second look the draws are the UNet's own, and its score adds nothing.
-        proposal_step, solitude_step = 0.0, 0.0
-        if prior.proposal_weight:
-            proposal_step, solitude_step = _PROPOSAL_SD * steps[2], _SOLITUDE_SD * steps[3]
+        proposal_step = _PROPOSAL_SD * steps[2] if prior.proposal_weight else 0.0
         return replace(
             current,
             slope=float(prior.slope * np.exp(_LOG_SLOPE_SD * steps[0])),
             intercept=float(prior.intercept + _INTERCEPT_SD * steps[1]),
             proposal_weight=float(prior.proposal_weight + proposal_step),
-            solitude_weight=float(prior.solitude_weight + solitude_step),
+            crowding_weight=float(prior.crowding_weight * np.exp(_LOG_CROWDING_SD * steps[3])),
         )
 
     def cost(steps: np.ndarray) -> float:

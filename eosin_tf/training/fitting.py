@@ -28,10 +28,10 @@ from eosin_tf.training.unet_task import UNetTask
 from eosin_tf.training.validation import compare_patches, score_cells
 
 _TITLES = {SEGMENTER: "the UNet", SECOND_LOOK: "the second look", TISSUE: "the tissue network"}
-_TIME_SHARES = {SEGMENTER: 5, SECOND_LOOK: 3, TISSUE: 2}
+_TIME_SHARES = {SEGMENTER: 3, SECOND_LOOK: 5, TISSUE: 2}
 # Where calibration starts when a second look gives the draws. They are nearly calibrated already.
 _SECOND_LOOK_PRIOR = Calibration(
-    offset_spread=0.3, missed_per_cell=0.03, proposal_weight=0.5, solitude_weight=-1.5
+    slope=0.8, offset_spread=0.3, missed_per_cell=0.03, proposal_weight=0.4, crowding_weight=-2.3
 )
 
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from eosin_tf.network.builder import build_network
 from eosin_tf.network.presets import Design
+from eosin_tf.network.pretrained import load_imagenet_weights
 from eosin_tf.training.task import Task, Tensors
 
 _AVERAGE_STEPS = 600  # About how many steps the averaged weights remember, at most.
@@ -47,6 +48,8 @@ class Learner:
         self.average = build_network(design.architecture)
         if initial is not None:
             self.average.set_weights(initial.get_weights())
+        elif design.architecture.block == "resnet":
+            load_imagenet_weights(self.average)
         with self.strategy.scope():
             self.network = build_network(design.architecture)
             self.network.set_weights(self.average.get_weights())

@@ -17,6 +17,7 @@ from eosin_tf.progress import log, progress_bar
 from eosin_tf.storage import from_json, json_bytes, staged
 from eosin_tf.training.history import Progress, Round, write_history
 from eosin_tf.training.learner import Learner
+from eosin_tf.training.precision import training_precision
 from eosin_tf.training.task import Task, dataset
 
 CHECKPOINT = "checkpoint.npz"
@@ -59,7 +60,7 @@ class _Loop:
     ) -> None:
         self._learner, self._recipe, self._task = learner, design.recipe, task
         self._seconds_allowed = 60 * minutes if minutes else math.inf
-        self._folder = folder
+        self._architecture, self._folder = design.architecture, folder
         self._progress = Progress()
         self._best = learner.average.get_weights()
         if (folder / CHECKPOINT).exists():
@@ -74,7 +75,8 @@ class _Loop:
             None, "Training", "step", total=self._recipe.steps, initial=progress.step
         ) as bar:
             while not self._finished():
-                done, loss = self._train_round(bar)
+                with training_precision(self._architecture):
+                    done, loss = self._train_round(bar)
                 entry = Round(progress.step, done, loss, **vars(self._task.validate(network)))
                 progress.history.append(entry)
                 is_best = (

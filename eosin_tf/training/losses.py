@@ -9,7 +9,9 @@ from eosin_tf.training.task import Tensors
 
 _DICE_SCALE = 0.1  # Cells are 1% of a batch's pixels; this brings Dice to cross-entropy's size.
 _FOREIGN_GAP = 2.5  # By this many logits, two draws are taught to differ on a foreign picture.
-_FOREIGN_GAP_WEIGHT = 0.003
+_FOREIGN_GAP_WEIGHT = 0.01
+# A cell that the UNet does not propose is lost, and a false one only costs a second look.
+_CENTRE_WEIGHT = 3.0
 
 
 def segmenter_loss(logits: Tensors, batch: Tensors, recipe: Recipe) -> tf.Tensor:
@@ -22,7 +24,8 @@ def segmenter_loss(logits: Tensors, batch: Tensors, recipe: Recipe) -> tf.Tensor
             # A confident cell without a label, in an image that has others, may be a real one.
             suspect = tf.where(target < 0.01, tf.stop_gradient(probability), 0.0)
             weight *= 1 - recipe.tolerance * batch["may_lack_labels"] * tf.minimum(2 * suspect, 1)
-        errors = tf.nn.weighted_cross_entropy_with_logits(target, logit, batch["cell_weight"])
+        cell_weight = batch["cell_weight"] * (_CENTRE_WEIGHT if name == "centre" else 1)
+        errors = tf.nn.weighted_cross_entropy_with_logits(target, logit, cell_weight)
         loss += tf.reduce_mean(weight * errors)
         if recipe.dice and name == "foreground":
             weight = tf.where(target == tf.round(target), weight, 0.0)  # Foreign has no outline.

@@ -44,8 +44,8 @@ class Fitted:
 
     Attributes:
         memory: For a classifier; see `heads`.
-        typical: Batches of uint8 input, which set the ranges of its int8 form.
-        converted: That form, where the network is an unchanged one that has it already.
+        typical: Batches of input, which set the ranges of its int8 form.
+        converted: The steps of that form that it has already, since their layers are unchanged.
     """
 
     architecture: Architecture
@@ -87,8 +87,9 @@ class Outcome:
 
 
 def typical_input(task: Task, architecture: Architecture) -> list[np.ndarray]:
-    batches = [task.batch(step)["image"].astype(np.uint8) for step in range(_TYPICAL_BATCHES)]
-    if architecture.block == "crop":
+    dtype = np.float32 if architecture.takes_whitened_crops else np.uint8
+    batches = [task.batch(step)["image"].astype(dtype) for step in range(_TYPICAL_BATCHES)]
+    if architecture.is_second_look:
         return batches
     side = batches[0].shape[1] // architecture.stride * architecture.stride
     if not side:
@@ -139,7 +140,7 @@ def _save_network(fitted: Fitted, name: str, folder: Path) -> Part:
     fitted.network.save_weights(weights_file(folder, name))
     if fitted.memory:
         fitted.memory.save(memory_file(folder, name))
-    converted = fitted.converted or convert(fitted.architecture, fitted.network, fitted.typical)
+    converted = convert(fitted.architecture, fitted.network, fitted.typical, fitted.converted)
     for step, content in converted.items():
         (folder / converted_name(name, step)).write_bytes(content)
     return Part(fitted.architecture, file_hash(weights_file(folder, name)))

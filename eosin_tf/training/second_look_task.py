@@ -1,119 +1,182 @@
 """The second look's task: crops around marked objects and around the UNet's candidates."""
 
+from dataclasses import dataclass
+from functools import lru_cache
+
 import cv2
 import keras
 import numpy as np
 import tensorflow as tf
 
 from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.second_look import cut_crops
+from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.detection.whitening import Surroundings
+from eosin_tf.images.grid import Box
 from eosin_tf.inference.networks import Networks
 from eosin_tf.inference.runner import Runner
 from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
+from eosin_tf.metrics.comparison import compare
 from eosin_tf.network.architecture import CROP
 from eosin_tf.network.presets import Design
 from eosin_tf.training.augment import blend, imitate_lab
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import classifier_loss
 from eosin_tf.training.placement import Placement
-from eosin_tf.training.split import Split
+from eosin_tf.training.split import Split, of_one_convention
 from eosin_tf.training.store import Pool
 from eosin_tf.training.task import Batch, Ranking, Tensors
-from eosin_tf.training.validation import compare_patches, rank_cells
+from eosin_tf.training.validation import compare_patches, rank_cells, scan_patches
 
-_JITTER = 1.5  # Pixels: how far a peak strays from its cell's centre.
-_JPEG_BLOCK = 16  # A crop is cut from a larger one, so that JPEG's grid may lie anywhere in it.
-_CROWDING = 0.3
-_SIDE = CROP + 2 * _JPEG_BLOCK
+# A whole scene is altered at once, since a crop is whitened by its surroundings.
+_SCENE_SIDE, _OBJECTS_A_SCENE = 512, 12
+_BATCHES_AT_ONCE = 16  # Their crops are shuffled together, so that a batch has many scenes.
+_POSITION_JITTER = 1.0  # Pixels: how far a peak strays from its cell's centre.
+_COLOUR_JITTER = 0.5  # More would hide what tells a neutrophil's granules from an eosinophil's.
+_CROWDED_PATCH_DISCOUNT = 0.3
+_MOVED_OBJECTS = 4
 _MOVED_RADII = (9, 14)  # Pixels: how much of its own surroundings a moved object takes along.
+_FOREIGN_SIDE = 192
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """A piece of tissue with the objects to learn from.
+
+    Attributes:
+        is_tissue: Its tissue mask.
+        centres: `[object, 2]`: x and y.
+        targets: `[object]`: the probability to teach.
+    """
+
+    image: np.ndarray
+    is_tissue: np.ndarray
+    centres: np.ndarray
+    targets: np.ndarray
 
 
 class SecondLookTask:
     """`objects` is the number of judged objects that it learns from."""
 
-    rounds = 4
+    rounds = 3
     keeps_best = False
 
     def __init__(self, design: Design, split: Split, segmenter: Runner) -> None:
         self._architecture, self._recipe = design.architecture, design.recipe
-        self._patches, self._validation, self._segmenter = (
-            split.training,
-            split.validation,
-            segmenter,
-        )
-        points, targets, self.objects = [], [], 0
-        proposals = compare_patches(self._patches, Networks(segmenter), Sampling(4))
-        for found in proposals:
-            points.append(np.vstack([found.marks.centres, found.candidates.centres]))
-            targets.append(np.concatenate([found.marks.targets, found.targets]))
+        self._patches = of_one_convention(split.training)
+        self._validation = of_one_convention(split.validation)
+        self._segmenter = segmenter
+        self._scenes: list[_Scene] = []
+        self.objects = 0
+        scans = scan_patches(self._patches, Networks(segmenter), Sampling(4))
+        for scan, patch in zip(scans, self._patches, strict=True):
+            found = compare(scan, patch)
+            centres = np.vstack([found.marks.centres, found.candidates.centres])
+            targets = np.concatenate([found.marks.targets, found.targets])
+            self._scenes.append(_Scene(patch.image, scan.tissue.mask, centres, targets))
             self.objects += len(found.marks) + int((found.partner < 0).sum())
-        self._pool = Pool(points, [p.example.training_weight for p in self._patches], _CROWDING)
-        self._targets = np.concatenate(targets)
-        self._anchors = Pool([patch.anchors for patch in self._patches], crowding=1.0)
+        self._make_pools()
+        self._shuffled_crops = lru_cache(1)(self._make_crops)
         self.mistakes = np.empty(0)
 
+    def _make_pools(self) -> None:
+        centres = [scene.centres for scene in self._scenes]
+        cells = [scene.centres[scene.targets >= 0.5] for scene in self._scenes]
+        weights = [patch.example.training_weight for patch in self._patches]
+        # A scene with few objects gives few crops, so it must come up more often.
+        crops_a_scene = np.clip([len(points) for points in centres], 1, _OBJECTS_A_SCENE)
+        scene_weights = np.divide(weights, crops_a_scene).tolist()
+        self._anchors = Pool(centres, scene_weights, _CROWDED_PATCH_DISCOUNT)
+        self._cells = Pool(cells, weights, _CROWDED_PATCH_DISCOUNT)
+        self._objects = Pool(centres, weights, _CROWDED_PATCH_DISCOUNT)
+        self._cell_targets = np.concatenate([s.targets[s.targets >= 0.5] for s in self._scenes])
+        self._object_targets = np.concatenate([scene.targets for scene in self._scenes])
+
     def batch(self, step: int) -> Batch:
-        random = np.random.default_rng([self._recipe.seed, step])
-        foreign = self._foreign(int(self._recipe.outliers * self._recipe.batch), random)
-        chosen = [self._pool.draw(random) for _ in range(self._recipe.batch - len(foreign))]
-        scenes = [self._scene(index, random) for index in chosen] + foreign
-        images, cell_weights = zip(
-            *(_seen_by_a_lab(scene, random) for scene in scenes), strict=True
-        )
-        targets = np.append(self._targets[chosen], np.zeros(len(foreign)))
-        for_cell = targets * cell_weights
-        weights = for_cell + 1 - targets
-        return {
-            "image": np.array(images, np.float32),
-            "target": (for_cell / weights).astype(np.float32).reshape(-1, 1, 1, 1),
-            "weight": weights.astype(np.float32).reshape(-1, 1, 1, 1),
-        }
+        run, number = divmod(step, _BATCHES_AT_ONCE)
+        rows = slice(number * self._recipe.batch, (number + 1) * self._recipe.batch)
+        return {name: values[rows] for name, values in self._shuffled_crops(run).items()}
 
     def loss(self, logits: Tensors, batch: Tensors, network: keras.Model) -> tf.Tensor:
         return classifier_loss(logits, batch)
 
     def validate(self, network: keras.Model) -> Ranking:
         networks = Networks(self._segmenter, TensorFlowRunner(self._architecture, network))
-        return rank_cells(compare_patches(self._validation, networks, Sampling(8)))
+        return rank_cells(compare_patches(self._validation, networks, Sampling(1)))
 
     def after_round(self, number: int, network: keras.Model) -> None:
         """It mines nothing: the UNet's candidates are the hard cases already."""
 
-    def _scene(self, index: int, random: np.random.Generator) -> np.ndarray:
-        """An object, at times moved into other tissue so that its setting cannot decide for it."""
-        centre = self._pool.points[index] + random.normal(0, _JITTER, 2)
-        scene = self._cut(self._pool.patch[index], centre, _SIDE, random)
-        if random.random() >= self._recipe.paste or not len(self._anchors):
-            return scene
-        host = self._cut(*self._anchors.pick(random), _SIDE, random)
-        middle = slice(_JPEG_BLOCK, -_JPEG_BLOCK)
-        disc = np.hypot(*(np.indices((CROP, CROP)) - CROP // 2)) <= random.uniform(*_MOVED_RADII)
-        is_moved = blend(host, scene[middle, middle], disc, np.full(2, _JPEG_BLOCK))
-        return host if is_moved else scene
+    def _make_crops(self, run: int) -> Batch:
+        """The crops of a run of batches."""
+        random = np.random.default_rng([self._recipe.seed, run])
+        wanted = _BATCHES_AT_ONCE * self._recipe.batch
+        parts, count = [], 0
+        while count < wanted:
+            parts.append(self._crops_of(self._draw_scene(random), random))
+            count += len(parts[-1]["image"])
+        order = random.permutation(count)[:wanted]
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return {name: values[order].astype(np.float32) for name, values in joined.items()}
 
-    def _foreign(self, count: int, random: np.random.Generator) -> list[np.ndarray]:
-        """Scenes around the reddest places in one picture of foreign matter."""
-        if not count or not len(self._anchors):
-            return []
-        picture = make_foreign(self._cut(*self._anchors.pick(random), 2 * _SIDE, random), random)
-        red, green, _ = np.log(cv2.GaussianBlur(picture, (0, 0), 3) + 1.0).transpose(2, 0, 1)
-        inner = slice(_SIDE // 2, -_SIDE // 2)
-        redness = red[inner, inner] - green[inner, inner]
-        scenes = []
-        for _ in range(count):
-            top, left = np.unravel_index(redness.argmax(), redness.shape)
-            scenes.append(picture[top : top + _SIDE, left : left + _SIDE])
-            cv2.circle(redness, (int(left), int(top)), CROP // 3, (-np.inf,), cv2.FILLED)
-        return scenes
+    def _draw_scene(self, random: np.random.Generator) -> _Scene:
+        number, anchor = self._anchors.pick(random)
+        whole = self._scenes[number]
+        spare = np.maximum(np.array(whole.image.shape[1::-1]) - _SCENE_SIDE, 0)
+        corner = np.clip(anchor - _SCENE_SIDE / 2, 0, spare).astype(int) // SPOT * SPOT
+        box = Box(0, 0, _SCENE_SIDE + SPOT, _SCENE_SIDE + SPOT).moved(*corner.tolist())
+        image = np.array(whole.image[box.slices])
+        is_tissue = whole.is_tissue[box.scaled(1 / SPOT).slices]
+        if random.random() < self._recipe.outliers and min(image.shape[:2]) >= _FOREIGN_SIDE:
+            return _foreign_scene(image[:_FOREIGN_SIDE, :_FOREIGN_SIDE], random)
+        inside = np.flatnonzero(box.holds(whole.centres))
+        chosen = random.permutation(inside)[:_OBJECTS_A_SCENE]
+        scene = _Scene(image, is_tissue, whole.centres[chosen] - corner, whole.targets[chosen])
+        if random.random() < self._recipe.paste and min(image.shape[:2]) > 2 * CROP:
+            return self._with_moved_objects(scene, random)
+        return scene
 
-    def _cut(
-        self, number: int, centre: np.ndarray, side: int, random: np.random.Generator
-    ) -> np.ndarray:
-        return Placement.draw(centre, side, True, random).cut_image(self._patches[number].image)
+    def _with_moved_objects(self, scene: _Scene, random: np.random.Generator) -> _Scene:
+        """Objects from elsewhere, so that its setting cannot decide for one."""
+        centres, targets = list(scene.centres), list(scene.targets)
+        distances = np.hypot(*(np.indices((CROP, CROP)) - CROP // 2))
+        for _ in range(_MOVED_OBJECTS):
+            wants_a_cell = random.random() < 0.4 and len(self._cells)
+            pool = self._cells if wants_a_cell else self._objects
+            index = pool.draw(random)
+            source = self._scenes[pool.patch[index]].image
+            (donor,) = cut_crops(source, pool.points[[index]].astype(int))
+            corner = random.integers(np.array(scene.image.shape[1::-1]) - CROP)
+            centre = corner + CROP / 2
+            is_free = all(np.hypot(*(centre - other)) > 2 * _MOVED_RADII[1] for other in centres)
+            disc = distances <= random.uniform(*_MOVED_RADII)
+            if is_free and blend(scene.image, donor, disc, corner):
+                centres.append(centre)
+                targets.append(
+                    (self._cell_targets if wants_a_cell else self._object_targets)[index]
+                )
+        return _Scene(scene.image, scene.is_tissue, np.reshape(centres, (-1, 2)), np.array(targets))
+
+    def _crops_of(self, scene: _Scene, random: np.random.Generator) -> Batch:
+        image, cell_weight = imitate_lab(scene.image, random, _COLOUR_JITTER)
+        crops = np.empty((len(scene.centres), CROP, CROP, 3), np.uint8)
+        for number, centre in enumerate(scene.centres):
+            jittered = centre + random.normal(0, _POSITION_JITTER, 2)
+            crops[number] = Placement.draw(jittered, CROP, True, random).cut_image(image)
+        if self._architecture.takes_whitened_crops:
+            crops = Surroundings.measure(image, scene.is_tissue).whiten(crops, scene.centres)
+        for_cell = scene.targets.reshape(-1, 1, 1, 1) * cell_weight
+        weights = for_cell + 1 - scene.targets.reshape(-1, 1, 1, 1)
+        return {"image": crops, "target": for_cell / weights, "weight": weights}
 
 
-def _seen_by_a_lab(scene: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, float]:
-    """The crop in the scene's middle, and the weight of an eosinophil in it."""
-    top, left = random.integers(_JPEG_BLOCK, size=2)
-    end = _JPEG_BLOCK + CROP
-    image, cell_weight = imitate_lab(scene[top:end, left:end], random)
-    return image[-CROP:, -CROP:], cell_weight
+def _foreign_scene(tissue: np.ndarray, random: np.random.Generator) -> _Scene:
+    """Foreign matter, with its reddest places as objects that are no cells."""
+    image = make_foreign(tissue, random)
+    red, green, _ = np.log(cv2.GaussianBlur(image, (0, 0), 3) + 1.0).transpose(2, 0, 1)
+    redness, centres = red - green, []
+    for _ in range(_OBJECTS_A_SCENE):
+        _, _, _, reddest = cv2.minMaxLoc(redness)
+        centres.append(reddest)
+        cv2.circle(redness, reddest, CROP // 2, (-np.inf,), cv2.FILLED)
+    return _Scene(image, np.ones((1, 1), bool), np.array(centres, float), np.zeros(len(centres)))

@@ -9,6 +9,7 @@ from eosin_tf.labels.groups import group_keys
 from eosin_tf.storage import json_hash
 from eosin_tf.training.store import StoredPatch
 
+ENOUGH_GRADED_CELLS = 30
 _MANY_GROUPS = 30  # From here on, no one group may make up over a quarter of the validation.
 _MOST_GROUPS_OVER_SHARE = 1.6  # Nor may small groups be held out in far greater number.
 
@@ -29,6 +30,18 @@ class Split:
 def positives(patches: Sequence[StoredPatch]) -> int:
     """The number of certain cells or, in patches of tissue, of points of epithelium."""
     return sum(len(patch.marks.cells) for patch in patches)
+
+
+def of_one_convention(patches: Sequence[StoredPatch]) -> list[StoredPatch]:
+    """The patches that decide what counts as a cell.
+
+    Where graded labels have enough cells, those are the graded patches and the ones without any
+    cell. Other labels may follow another convention, or miss cells.
+    """
+    graded = [patch for patch in patches if patch.example.is_graded]
+    if positives(graded) < ENOUGH_GRADED_CELLS:
+        return list(patches)
+    return [patch for patch in patches if patch.example.is_graded or not patch.example.has_cells]
 
 
 def split_patches(

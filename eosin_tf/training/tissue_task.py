@@ -1,4 +1,4 @@
-"""The tissue network's task: epithelium from labels; wrong scales and foreign matter by itself."""
+"""The tissue network's task: epithelium from labels, and faults of the picture by itself."""
 
 from collections.abc import Sequence
 
@@ -20,6 +20,8 @@ from eosin_tf.training.validation import rank_tissue
 
 _SQUAMOUS_SHARE = 0.5  # Of the labelled crops, those that are taken around epithelium.
 _SCALE_SHARE = 0.2  # Of the crops, those that teach the scale.
+_SCALE_OUTPUTS = slice(1, 3)
+_SWAPPED_SHARE = 0.1  # Those with red and blue swapped, as OpenCV reads them.
 _SIDE_TASK_WEIGHT = 0.3
 _GROUP_CROWDING = 0.8  # A patient with many tiles is seen more often, but not in proportion.
 _SQUAMOUS_WEIGHT = 2.0  # Dropping epithelium can hide a diagnosis; keeping stroma rarely does.
@@ -40,6 +42,7 @@ class TissueTask:
         self._architecture, self._recipe = design.architecture, design.recipe
         self._patches, self._validation, self._fine = split.training, split.validation, cell_patches
         self._step = design.architecture.stride
+        self._swapped_share = _SWAPPED_SHARE if design.architecture.tells_swaps else 0
         self._squamous, self._other = (self._anchors_of(value) for value in (1, 0))
         self._fine_anchors = Pool([patch.anchors for patch in cell_patches], crowding=0.5)
         self._cells = Pool([patch.marks.cells for patch in cell_patches], crowding=0.3)
@@ -80,21 +83,27 @@ class TissueTask:
             image, labels = self._labelled(random.uniform(*_ZOOMS) if is_zoomed else 1, random)
             if kind > 1 - self._recipe.outliers:
                 image, labels, fault = make_foreign(image, random), None, "foreign"
+        is_swapped = fault != "foreign" and random.random() < self._swapped_share
         outputs, places = self._architecture.outputs, len(image) // self._step
         target, weight = np.zeros((2, places, places, len(outputs)), np.float32)
-        if labels is not None:
+        if labels is not None and not is_swapped:
             at_places = labels[self._step // 2 :: self._step, self._step // 2 :: self._step]
             target[..., 0] = at_places == 1
             weight[..., 0] = np.where(at_places == 1, _SQUAMOUS_WEIGHT, at_places == 0)
         spread = image[..., 1].reshape(places, self._step, places, self._step).std((1, 3))
         weight[..., 1:] = _SIDE_TASK_WEIGHT * (spread > _LEAST_SPREAD)[..., None]
-        if is_zoomed or fault == "foreign":
-            weight[..., 1:-1] = 0  # Its scale is neither right nor wrong.
+        if is_zoomed:
+            weight[..., _SCALE_OUTPUTS] = 0  # Its scale is neither right nor wrong.
         if fault == "foreign":
-            weight[..., -1] = _SIDE_TASK_WEIGHT
+            weight[..., 1:] = 0
+            weight[..., outputs.index(fault)] = _SIDE_TASK_WEIGHT
         if fault:
             target[..., outputs.index(fault)] = 1
-        return {"image": augment.imitate_lab(image, random)[0], "target": target, "weight": weight}
+        image, _ = augment.imitate_lab(image, random)
+        if is_swapped:
+            image = image[..., ::-1]
+            target[..., outputs.index("swapped")] = 1
+        return {"image": image, "target": target, "weight": weight}
 
     def _labelled(self, zoom: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         wants_squamous = random.random() < _SQUAMOUS_SHARE or not len(self._other)

@@ -148,7 +148,9 @@ def _tuned_copy(start: Fitted, task: SecondLookTask | TissueTask, steps: int) ->
     keras.utils.set_random_seed(0)
     network = start.copy_of_network()
     memory = tune_head(network, task, task.objects, start.memory, steps)
-    return Fitted(start.architecture, network, memory, typical_input(task, start.architecture))
+    below_the_head = {step: file for step, file in start.converted.items() if step != "draw"}
+    typical = typical_input(task, start.architecture)
+    return Fitted(start.architecture, network, memory, typical, below_the_head)
 
 
 def _likely_but_unlabelled(

@@ -25,11 +25,11 @@ from eosin_tf.training.validation import compare_patches, rank_cells
 _CELL_SHARE = 0.4  # Of the crops, those that are taken around a labelled cell.
 _CENTRE_SPREAD = 3.2  # Pixels: the width of the bump that marks a cell's centre.
 _DONOR_SIDE, _DECOY_DISTANCE = 32, 60
-_FOREIGN_PROBABILITY = 0.05  # Taught for foreign pictures, so that they show as uncertain.
+_FOREIGN_PROBABILITY = 0.08  # Taught for foreign pictures, so that they show as uncertain.
 _DARKEST_GLASS = 200
 _MINING_ROUNDS = (1, 3, 6)
 _MINED_PIXELS = 80e6  # Mining looks at no more than this in one round.
-_MISTAKE_SCORE, _MISTAKES_A_PATCH = 0.08, 100
+_MISTAKE_SCORE, _MISTAKES_A_PATCH = 0.2, 100
 
 
 class UNetTask:

@@ -1,0 +1,49 @@
+"""Where look-alikes crowd, as neutrophils do in an ulcer.
+
+The second look gives each neutrophil a small chance, and hundreds of those would add up to a
+diagnosis. So where doubtful objects far outnumber plain eosinophils, each counts for less. Ordinary
+tissue has no crowding, however few or many cells it holds, and doubtful neighbours only add to it.
+"""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from eosin_tf.detection.candidates import Candidates
+from eosin_tf.detection.tissue_mask import SPOT, TissueMask
+from eosin_tf.images.grid import block_sums, grid_indices
+
+_BIN = 2  # Candidates and tissue are summed in squares of this many spots a side.
+_REACH = 8  # In bins: 128 µm.
+_LEAST_MM2 = 0.015  # A rate from less tissue than this would be mostly chance.
+# Scores of the second look: from the first an object is wholly a look-alike, and from the second
+# to the third it turns into a plain eosinophil.
+_LOOK_ALIKE, _NEARLY_PLAIN, _PLAIN = 0.1, 0.75, 0.95
+# So many look-alikes are usual in any tissue, and so many more beside each plain eosinophil.
+_USUAL_PER_MM2, _USUAL_PER_CELL = 240, 2
+
+
+def with_crowding(candidates: Candidates, tissue: TissueMask) -> Candidates:
+    """Crowding is the logarithm of the look-alikes within reach over their usual number, or 0."""
+    if not len(candidates):
+        return candidates
+    area = block_sums(tissue.mask, _BIN) * tissue.spot_mm2
+    bins = grid_indices(candidates.centres, _BIN * SPOT, area)
+
+    def sum_near(weights: np.ndarray) -> np.ndarray:
+        binned = np.zeros_like(area)
+        np.add.at(binned, bins, weights)
+        return np.asarray(_within_reach(binned)[bins])
+
+    scores = candidates.score_draws.mean(1)
+    look_alikes = sum_near(np.minimum(scores / _LOOK_ALIKE, 1) * (1 - scores))
+    plain_cells = sum_near(np.interp(scores, (_NEARLY_PLAIN, _PLAIN), (0, 1)))
+    near_mm2 = np.maximum(_within_reach(area)[bins], _LEAST_MM2)
+    usual = _USUAL_PER_MM2 * near_mm2 + _USUAL_PER_CELL * plain_cells
+    return replace(candidates, crowding=np.log(np.maximum(look_alikes / usual, 1)))
+
+
+def _within_reach(binned: np.ndarray) -> np.ndarray:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _REACH + 1,) * 2)
+    return cv2.filter2D(binned, -1, disc.astype(np.float32), borderType=cv2.BORDER_CONSTANT)

@@ -1,0 +1,35 @@
+"""Write the ImageNet weights that ship as the second look's start. It downloads a ResNet-18."""
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file
+
+from eosin_tf.network.pretrained import IMAGENET_WEIGHTS
+
+PRETRAINED = "timm/resnet18.a1_in1k"
+_STAGES = (1, 2, 3)
+
+
+def _units() -> dict[str, tuple[str, str]]:
+    """For each of our convolutions, timm's names of it and of its batch norm."""
+    units = {"stem": ("conv1", "bn1")}
+    for stage in _STAGES:
+        for block in (0, 1):
+            ours, theirs = f"layer{stage}_{block}", f"layer{stage}.{block}"
+            for number in (1, 2):
+                units[f"{ours}_conv{number}"] = (f"{theirs}.conv{number}", f"{theirs}.bn{number}")
+            if stage > 1 and block == 0:
+                units[f"{ours}_downsample"] = (f"{theirs}.downsample.0", f"{theirs}.downsample.1")
+    return units
+
+
+def write_imagenet_weights() -> None:
+    """In float16. Batch norm's statistics are left out, since training measures them anew."""
+    given = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
+    weights = {}
+    for name, (convolution, norm) in _units().items():
+        weights[f"{name}.kernel"] = given[f"{convolution}.weight"].transpose(2, 3, 1, 0)
+        weights[f"{name}_norm.gamma"] = given[f"{norm}.weight"]
+        weights[f"{name}_norm.beta"] = given[f"{norm}.bias"]
+    halved = {key: values.astype(np.float16) for key, values in weights.items()}
+    np.savez_compressed(IMAGENET_WEIGHTS, allow_pickle=False, **halved)
