@@ -11,6 +11,7 @@ import shapely
 import tifffile
 from PIL import Image
 
+from eosin_tf.detection.candidates import Candidates
 from eosin_tf.images.synthetic import synthetic_tissue
 
 ROOT = Path(__file__).parent.parent
@@ -38,6 +39,14 @@ def labelled_folder(folder, images=8, cells=4, side=128):
         rows.append(f"case{n},patient{n // 2},0.5,{'ab'[n >= images / 2]}")
     (folder / "metadata.csv").write_text("\n".join(rows))
     return folder
+
+
+def scored_candidates(scores, centres=None):
+    """Both networks give each candidate its score, in each of 20 draws."""
+    scores = np.array(scores)
+    centres = np.zeros((len(scores), 2)) if centres is None else centres
+    draws, zeros = scores[:, None].repeat(20, 1), np.zeros(len(scores))
+    return Candidates(centres, scores, draws, np.full(len(scores), 200), zeros, zeros, zeros)
 
 
 def slide_pixels():

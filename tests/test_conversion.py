@@ -8,15 +8,15 @@ import onnx
 import pytest
 from networks import random_network
 
-from eosin_tf.detection.second_look import orient
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.conversion import convert
 from eosin_tf.inference.graphs import Graphs
 from eosin_tf.inference.int8 import round_filters
-from eosin_tf.inference.networks import converted_form, load_networks
+from eosin_tf.inference.networks import converted_form
 from eosin_tf.inference.onnx_runner import OnnxRunner, converted_steps
 from eosin_tf.inference.runner import draw_masks
 from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
+from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.presets import PRESETS
 
 DEFAULT = PRESETS["default"]
@@ -24,10 +24,15 @@ ODD_WIDTHS = replace(DEFAULT.segmenter.architecture, widths=(3, 6, 15))
 ARCHITECTURES = {
     "odd widths": ODD_WIDTHS,
     "from RGB": replace(ODD_WIDTHS, normalised=False),
-    "second look": DEFAULT.second_look.architecture,
+    "second look": DEFAULT.second_look.architecture.scaled(0.25),
+    "second look on RGB": Architecture((8, 16, 16), "crop", 0.1, head_width=8, normalised=True),
     "tissue": DEFAULT.tissue.architecture,
 }
 CROPS = np.stack([synthetic_tissue(40, 1, seed)[0] for seed in range(3)])
+
+
+def crops_for(architecture):
+    return np.float32(CROPS) / 64 - 2 if architecture.takes_whitened_crops else CROPS
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -46,12 +51,12 @@ def test_converted_steps_give_what_tensorflow_gives(name, capfd):
             np.testing.assert_allclose(found[key], values, atol=2e-3, strict=True)
         return expected
 
-    is_crop = architecture.block == "crop"
-    image = CROPS if is_crop else synthetic_tissue(96, 2)[0][None, :48]
+    tissue = synthetic_tissue(96, 2)[0][None, :48]
+    image = crops_for(architecture) if architecture.is_second_look else tissue
     inner = {"inner": np.int32([4, 8, 40, 24])} if architecture.samples_by_site else {}
     _, shared_step, sampling_step = converted_steps(architecture)
     features = both(shared_step, **both("prepare", image=image), **inner)["features"]
-    if not is_crop:
+    if architecture.block != "crop":
         features = features.reshape(-1, features.shape[-1])
     both(sampling_step, features=features, kept=draw_masks(exact, 5, 0))
 
@@ -74,29 +79,19 @@ def test_int8_follows_float32_and_a_box_changes_nothing_inside_it(name):
     np.testing.assert_array_equal(features(rounded, 8, 40)[4:-4, 4:-4], whole[12:36, 12:36])
 
 
-@pytest.mark.parametrize("name", ["second look", "tissue"])
+@pytest.mark.parametrize("name", ["second look", "second look on RGB", "tissue"])
 def test_draws_in_one_batch_are_those_made_one_by_one(name):
     architecture = ARCHITECTURES[name]
     graphs = Graphs(architecture, random_network(architecture))
-    image = CROPS if name == "second look" else synthetic_tissue(48, 2)[0][None]
+    tissue = synthetic_tissue(48, 2)[0][None]
+    image = crops_for(architecture) if architecture.is_second_look else tissue
     features = graphs.trunk(**graphs.prepare(image))["features"].numpy()
     masks = np.float32(np.random.default_rng(0).random((4, graphs.folded.mask_width)) > 0.2)
     singly = np.array([graphs.folded.logits([features], mask) for mask in masks])
-    items = features if name == "second look" else features.reshape(-1, features.shape[-1])
+    items = features if architecture.block == "crop" else features.reshape(-1, features.shape[-1])
     expected = singly.reshape(len(masks), len(items), -1).swapaxes(1, 2)
     assert expected.std(0).min() > 1e-3
     np.testing.assert_allclose(graphs.draw(items, masks)["logits"], expected, atol=1e-4)
-
-
-def test_turning_the_density_equals_turning_the_crop(model):
-    def prepare(crops):
-        return load_networks(model).second_look.run("prepare", image=crops.copy())["prepared"]
-
-    mirrored = CROPS.swapaxes(1, 2)
-    for number, turned in enumerate(
-        [CROPS, CROPS[:, ::-1, ::-1], mirrored, mirrored[:, ::-1, ::-1]]
-    ):
-        np.testing.assert_allclose(orient(prepare(CROPS), number), prepare(turned), atol=2e-3)
 
 
 def test_rounded_filters_lie_on_their_grid_and_err_less_than_the_nearest_weights():

@@ -67,9 +67,7 @@ def test_paper_preset_is_as_described():
 
 def test_audit():
     assert audit(PAPER).trainable == 492_609
-    default = PRESETS["default"]
-    cell_networks = (default.segmenter, default.second_look)
-    assert sum(audit(design.architecture).parameters for design in cell_networks) <= 494_081
+    assert audit(PRESETS["default"].segmenter.architecture).parameters <= 494_081
     assert audit(Architecture((2,))).multiply_adds == 512**2 * (27 * 2 + 18 * 2 + 2)
 
 

@@ -10,7 +10,6 @@ import pytest
 import shapely
 import tifffile
 from builders import GLASS, cells_in, picture, rows_of, slide_pixels, write_geojson, write_svs
-from eosin_tf.detection.company import with_solitude
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -19,7 +18,7 @@ from scipy.spatial.distance import cdist
 
 import eosin_tf
 from eosin_tf import UserError, threads
-from eosin_tf.detection.candidates import Candidates, outline_candidates
+from eosin_tf.detection.candidates import outline_candidates
 from eosin_tf.detection.epithelium import classify_tissue
 from eosin_tf.detection.layout import Wanted, lay_out_cores
 from eosin_tf.detection.proposals import find_proposals
@@ -278,20 +277,6 @@ def test_light_and_stain_leave_the_count(change):
     )
     assert changed.trusted and usual.cells.count >= 25
     assert changed.cells.count == pytest.approx(usual.cells.count, rel=0.12)
-
-
-def test_solitude():
-    def solitude(scores, side=1024):
-        tissue = find_tissue(View(Source.from_array(synthetic_tissue(side, 0)[0]), 0.5, 0.5))
-        centres = side / 2 + np.column_stack([np.arange(len(scores)) * 5.0, np.zeros(len(scores))])
-        values = np.array(scores)
-        found = Candidates(centres, values, values[:, None], values, values, values)
-        return with_solitude(found, tissue).solitude[0]
-
-    among_look_alikes, among_cells = solitude([0.1] * 10), solitude([0.1, 1, 1])
-    assert among_look_alikes > 2 > 1 > among_cells
-    assert solitude([0.95]) < 1.1, "a plain cell needs no company"
-    assert solitude([0.1], side=128) < solitude([0.1]) - 1, "what is not seen is not quiet"
 
 
 def test_named_regions_get_their_own_peaks(tmp_path, slide):

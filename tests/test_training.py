@@ -8,12 +8,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import shapely
-from builders import labelled_folder, picture, write_geojson
+from builders import labelled_folder, picture, scored_candidates, write_geojson
 from scipy.special import expit
 
 import eosin_tf
 from eosin_tf import UserError
-from eosin_tf.detection.candidates import Candidates
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.labels.datasets import Reading, find_examples, load_patches
 from eosin_tf.labels.patches import cell_centres
@@ -209,8 +208,7 @@ def test_calibration_recovers_a_known_one(dataset):
     for _ in range(80):
         logits = random.normal(0, 1.5, 60)
         is_true = random.random(60) < expit(1.5 * logits - 1 + random.normal(0, 1))
-        scores = expit(logits)
-        candidates = Candidates(scores, scores, scores[:, None], scores, scores, scores)
+        candidates = scored_candidates(expit(logits))
         cells = np.ones(round(is_true.sum() * 1.25))
         marks = SimpleNamespace(weights=cells, cells=cells)
         comparisons.append(Comparison(candidates, marks, np.where(is_true, 0, -1)))

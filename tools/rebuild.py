@@ -9,6 +9,7 @@ Repeating a command resumes it. `python -m tools.figures` then renews the figure
 import logging
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -54,8 +55,11 @@ def labelled_cells(data: Path, work: Path, left_out: bool) -> Path:
             data / "negatives": {},
         }
         for origin, columns in origins.items():
-            chosen = [one for one in examples_in(origin) if is_left_out(one) == left_out]
-            yield from (as_entry(example, **columns) for example in chosen)
+            for example in examples_in(origin):
+                if is_left_out(example) == left_out:
+                    # Two folders may use one name.
+                    name = f"{origin.name}_{example.name}"
+                    yield replace(as_entry(example, **columns), name=name)
         if not left_out:
             yield from folders.healthy_tiles(data)
 

@@ -6,9 +6,15 @@ import numpy as np
 
 from eosin_tf.counting.epithelium import Epithelium, find_epithelium
 from eosin_tf.counting.estimates import estimate
-from eosin_tf.counting.probabilities import calibrated_logits, cell_probabilities
+from eosin_tf.counting.novelty import with_novelty
+from eosin_tf.counting.probabilities import (
+    calibrated_logits,
+    cell_probabilities,
+    entropy,
+    epistemic_uncertainty,
+)
 from eosin_tf.counting.simulation import simulate
-from eosin_tf.counting.trust import judge_scale, judge_tissue
+from eosin_tf.counting.trust import judge_crowds, judge_scale, judge_tissue
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue_mask import SPOT
@@ -24,6 +30,7 @@ class ImageCount:
 
     Attributes:
         probability: `[candidate]`: that it is an eosinophil.
+        epistemic: `[candidate]`, in nats: how far the draws disagree about that.
         detected: `[candidate]`: whether it is outlined as one.
         epithelium: None for a model without a tissue network.
         region: Boolean, by spot: the tissue in which the peak is searched.
@@ -31,6 +38,7 @@ class ImageCount:
 
     scan: Scan
     probability: np.ndarray
+    epistemic: np.ndarray
     detected: np.ndarray
     replicates: Replicates
     epithelium: Epithelium | None
@@ -44,6 +52,11 @@ class ImageCount:
     def area_mm2(self, spots: np.ndarray) -> float:
         """To five digits."""
         return float(f"{np.count_nonzero(spots) * self.scan.tissue.spot_mm2:.5g}")
+
+    def doubt(self) -> float | None:
+        """The share of the uncertainty about the cells that is the model's own ignorance."""
+        uncertainty = entropy(self.probability).sum()
+        return round(float(self.epistemic.sum() / uncertainty), 4) if uncertainty else None
 
     def total(self) -> Total:
         if not self.scan.tissue.mask.any():
@@ -60,10 +73,11 @@ def count_image(
     in_epithelium: bool = False,
 ) -> ImageCount:
     """Count in a scan. `in_epithelium` makes that the region, where the model can find it."""
+    trust = judge_tissue(scan, familiar)
+    scan = with_novelty(scan, familiar, trust)
     candidates, tissue, mpp = scan.candidates, scan.tissue, scan.view.mpp
     probability = cell_probabilities(calibration, candidates)
     detected = probability >= calibration.detection
-    trust = judge_tissue(scan, familiar)
     epithelium = find_epithelium(scan.kinds, tissue) if scan.kinds else None
     limit = epithelium if in_epithelium else None
     region = limit.mask if limit else tissue.mask
@@ -78,8 +92,11 @@ def count_image(
     in_region[len(candidates) + 1 :] = True  # What cannot be read may be epithelium.
     replicates = Replicates.pack(points * mpp, real, missed, in_region)
     diameters = 2 * mpp * np.sqrt(candidates.areas[detected] / np.pi)
-    warnings = trust.warnings + judge_scale(scan, diameters)
-    return ImageCount(scan, probability, detected, replicates, epithelium, region, warnings)
+    warnings = trust.warnings + judge_scale(scan, diameters) + judge_crowds(scan, calibration)
+    epistemic = epistemic_uncertainty(calibration, candidates)
+    return ImageCount(
+        scan, probability, epistemic, detected, replicates, epithelium, region, warnings
+    )
 
 
 def _somewhere_in(spots: np.ndarray) -> np.ndarray:

@@ -33,10 +33,11 @@ def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.nd
 def epistemic_uncertainty(calibration: Calibration, candidates: Candidates) -> np.ndarray:
     """`[candidate]`, in nats: the entropy of the mean draw, less the draws' mean entropy."""
     chances = expit(calibrated_logits(calibration, candidates))
-    return np.asarray(np.maximum(_entropy(chances.mean(1)) - _entropy(chances).mean(1), 0))
+    return np.asarray(np.maximum(entropy(chances.mean(1)) - entropy(chances).mean(1), 0))
 
 
-def _entropy(probability: np.ndarray) -> np.ndarray:
+def entropy(probability: np.ndarray) -> np.ndarray:
+    """Of a yes or no, in nats."""
     kept = np.clip(probability, 1e-7, 1 - 1e-7)
     return np.asarray(-kept * np.log(kept) - (1 - kept) * np.log(1 - kept))
 

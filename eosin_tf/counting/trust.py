@@ -1,47 +1,28 @@
 """Reasons not to trust a count, with the tissue that they concern."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
-from eosin_tf.detection.appearance import distance_from, feature
-from eosin_tf.detection.epithelium import PLACE, TissueKinds
+from eosin_tf.clinical import DEEP_REMISSION, STANDARD_FIELD_MM2, field_radius
+from eosin_tf.counting.flaws import COVERED, FLAWS, SHADOWED, flawed_blocks
+from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue_mask import SPOT
-from eosin_tf.images.grid import block_sums
+from eosin_tf.images.grid import Box, block_sums, grid_indices, padded_to
+from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import Familiarity
 from eosin_tf.result.counts import Caution
 
-_WORDS = {
-    "not_h_and_e": "not stained like H&E",
-    "shadowed": "in a shadow",
-    "covered": "under pen or dirt",
-    "poor_light": "too dark, too bright or too faint",
-    "blurred": "blurred",
-    "unfamiliar": "unlike the model's training images",
-}
 # Less than this, and less than this share of the tissue, cannot hide a diagnosis.
 _NOTABLE_MM2, _NOTABLE_SHARE = 0.05, 0.25
+_MOST_PLACES = 10
 _PLAUSIBLE_DIAMETER_UM = (5.0, 12.0)
 _LEAST_SIZED_CELLS = 5
 _LEAST_SIZED_PLACES = 36  # A smaller picture shows too few nuclei to tell their size.
 _WRONG_SCALE = 0.35  # Of the tissue network's mean probability. Right scales stay under 0.2.
-# Both dyes absorb green most; brown, blue and green stains do not.
-_MOST_RED_SLOPE, _MOST_BLUE_SLOPE = 1.3, 1.0
-
-
-@dataclass(frozen=True)
-class _Light:
-    """The limits within which counts hold, on the block features of the same names."""
-
-    least_brightness: float
-    least_spread: float
-    most_clipped: float
-
-
-_NORMALISED_LIGHT = _Light(least_brightness=50, least_spread=0.03, most_clipped=0.15)
-_RGB_LIGHT = _Light(least_brightness=120, least_spread=0.06, most_clipped=0.5)
 
 
 @dataclass(frozen=True)
@@ -49,82 +30,73 @@ class Trust:
     """The warnings about an image's tissue, and the blocks that they concern.
 
     Attributes:
-        centres: `[block, 2]`: x and y of the unreadable blocks, in the scanned pixels.
-        areas_mm2: `[block]`: the tissue in each.
+        unreadable_mm2: `[rows, columns]` of blocks: the tissue under a warning.
+        is_alien: The same shape: where the networks' answers mean nothing.
     """
 
     warnings: list[Caution]
-    centres: np.ndarray
-    areas_mm2: np.ndarray
+    unreadable_mm2: np.ndarray
+    is_alien: np.ndarray
+
+    @property
+    def centres(self) -> np.ndarray:
+        """`[block, 2]`: x and y of the unreadable blocks, in the scanned pixels."""
+        rows, columns = np.nonzero(self.unreadable_mm2)
+        return (np.column_stack([columns, rows]) + 0.5) * BLOCK
+
+    @property
+    def areas_mm2(self) -> np.ndarray:
+        """`[block]`: the tissue in each of those."""
+        return np.asarray(self.unreadable_mm2[self.unreadable_mm2 > 0])
 
 
 def judge_tissue(scan: Scan, familiar: list[Familiarity]) -> Trust:
-    """Each block counts under its first fault only."""
-    tissue, shape = scan.tissue, scan.appearance.shape[:2]
-
-    def area(spots: np.ndarray) -> np.ndarray:
-        return _fit(block_sums(spots, BLOCK // SPOT), shape) * tissue.spot_mm2
-
-    tissue_area = area(tissue.mask)
-    faults = _faulty_blocks(scan, familiar, tissue_area)
-    areas = {name: tissue_area * has for name, has in faults.items()}
-    areas["covered"] = area(tissue.inked)
+    """Warn of each flaw that concerns a notable area."""
+    tissue = scan.tissue
+    tissue_mm2 = _area_by_block(tissue.mask, scan)
+    flawed = flawed_blocks(scan, familiar, tissue_mm2)
+    areas = {flaw: tissue_mm2 * blocks for flaw, blocks in flawed.items()}
+    areas[COVERED] = _area_by_block(tissue.inked, scan)
     if not scan.is_normalised:
-        areas["shadowed"] = area(tissue.shadowed)
-    notable = min(_NOTABLE_MM2, _NOTABLE_SHARE * tissue_area.sum())
-    unreadable, warnings = np.zeros(shape), []
-    for reason, words in _WORDS.items():
-        affected = np.where(unreadable > 0, 0, areas.get(reason, 0))
-        mm2 = float(affected.sum())
-        if mm2 > notable:
-            unreadable += affected
-            message = f"{mm2:.2g} mm² of tissue is {words}; cells there may be missed or false."
-            warnings.append(Caution(reason, round(mm2, 4), message))
-    rows, columns = np.nonzero(unreadable)
-    return Trust(
-        warnings, (np.column_stack([columns, rows]) + 0.5) * BLOCK, unreadable[rows, columns]
+        areas[SHADOWED] = _area_by_block(tissue.shadowed, scan)
+
+    notable = min(_NOTABLE_MM2, _NOTABLE_SHARE * tissue_mm2.sum())
+    unreadable, is_alien = np.zeros(tissue_mm2.shape), np.zeros(tissue_mm2.shape, bool)
+    warnings = []
+    for flaw in FLAWS:
+        affected = np.where(unreadable > 0, 0, areas.get(flaw, 0))
+        if affected.sum() <= notable:
+            continue
+        unreadable += affected
+        is_alien |= flaw.is_alien & (affected > 0)
+        message = (
+            f"{affected.sum():.2g} mm² of tissue is {flaw.words}; cells there may be missed or "
+            f"false. {flaw.advice}"
+        )
+        warnings.append(_caution(flaw.reason, affected, message, scan))
+    return Trust(warnings, unreadable, is_alien)
+
+
+def judge_crowds(scan: Scan, calibration: Calibration) -> list[Caution]:
+    """Whether a field's count rests on the discount for crowds of look-alikes."""
+    candidates = scan.candidates[scan.candidates.crowding > 0]
+    undiscounted = cell_probabilities(replace(calibration, crowding_weight=0), candidates)
+    discount = undiscounted - cell_probabilities(calibration, candidates)
+    by_block = np.zeros(scan.appearance.spread.shape, np.float32)
+    np.add.at(by_block, grid_indices(candidates.centres, BLOCK, by_block), discount)
+    reach = round(field_radius(STANDARD_FIELD_MM2) / scan.view.mpp / BLOCK)
+    field = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+    by_field = cv2.filter2D(by_block, -1, field.astype(np.float32), borderType=cv2.BORDER_CONSTANT)
+    is_crowded = (by_field > DEEP_REMISSION) & (by_block > 0)
+    if not is_crowded.any():
+        return []
+    affected = _area_by_block(scan.tissue.mask, scan) * is_crowded
+    message = (
+        f"{affected.sum():.2g} mm² of tissue is crowded with look-alikes, such as neutrophils or "
+        f"red cells. Up to {by_field.max():.0f} in one field were discounted, and the interval "
+        "allows that they are eosinophils. Review those places."
     )
-
-
-def _faulty_blocks(
-    scan: Scan, familiar: list[Familiarity], tissue_area: np.ndarray
-) -> dict[str, np.ndarray]:
-    """`familiar` has one entry for each training that the model went through."""
-    looks = scan.appearance
-    light = _NORMALISED_LIGHT if scan.is_normalised else _RGB_LIGHT
-    spread = feature(looks, "spread")
-    is_flat = spread < light.least_spread
-    # In a well-stained section, a flat block is mucus or a smear on the glass.
-    is_faint = is_flat & (
-        tissue_area[spread < 2 * light.least_spread].sum() > tissue_area.sum() / 2
-    )
-    is_dark = feature(looks, "brightness") < light.least_brightness
-    is_off_colour = feature(looks, "red_slope") > _MOST_RED_SLOPE
-    is_off_colour |= feature(looks, "blue_slope") > _MOST_BLUE_SLOPE
-    least_sharpness = min((known.min_log_sharpness for known in familiar), default=-np.inf)
-    if scan.kinds:
-        is_unfamiliar = _foreign_blocks(scan.kinds, looks.shape[:2])
-    else:
-        is_unfamiliar = np.isfinite(feature(looks, "log_density"))
-        for known in familiar:
-            is_unfamiliar &= distance_from(known, looks) > known.max_distance
-    return {
-        "not_h_and_e": is_off_colour & ~is_flat,
-        "poor_light": is_faint | is_dark | (feature(looks, "clipped") > light.most_clipped),
-        "blurred": feature(looks, "log_sharpness") < least_sharpness,
-        "unfamiliar": is_unfamiliar & ~is_flat,
-    }
-
-
-def _foreign_blocks(kinds: TissueKinds, shape: tuple[int, ...]) -> np.ndarray:
-    foreign = block_sums(kinds.as_map(kinds.foreign), BLOCK // PLACE)
-    places = block_sums(kinds.index >= 0, BLOCK // PLACE)
-    return _fit(foreign > 0.5 * places, shape)
-
-
-def _fit(blocks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Rounding can leave an overview's grid of blocks one short of the scan's."""
-    return np.pad(blocks, [(0, missing) for missing in np.subtract(shape, blocks.shape)])
+    return [_caution("look_alikes", affected, message, scan)]
 
 
 def judge_scale(scan: Scan, diameters_um: np.ndarray) -> list[Caution]:
@@ -144,3 +116,19 @@ def judge_scale(scan: Scan, diameters_um: np.ndarray) -> list[Caution]:
                 "Check the pixel size."
             )
     return [Caution("implausible_size", None, finding)] if finding else []
+
+
+def _area_by_block(spots: np.ndarray, scan: Scan) -> np.ndarray:
+    """In mm². Rounding can leave an overview's grid of blocks one short of the scan's."""
+    sums = padded_to(block_sums(spots, BLOCK // SPOT), scan.appearance.spread.shape)
+    return sums * scan.tissue.spot_mm2
+
+
+def _caution(reason: str, affected_mm2: np.ndarray, message: str, scan: Scan) -> Caution:
+    """With the bounds of the largest affected pieces, in the input's pixels."""
+    _, _, statistics, _ = cv2.connectedComponentsWithStats((affected_mm2 > 0).view(np.uint8))
+    pieces = sorted(statistics[1:].tolist(), key=lambda piece: -piece[cv2.CC_STAT_AREA])
+    boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in pieces[:_MOST_PLACES]]
+    view = scan.view
+    places = [box.scaled(BLOCK * view.scale).clipped(view.source.bounds) for box in boxes]
+    return Caution(reason, round(float(affected_mm2.sum()), 4), message, tuple(places))

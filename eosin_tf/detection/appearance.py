@@ -1,94 +1,157 @@
-"""How tissue looks, block by block."""
+"""How tissue looks, block by block: its stain, light, focus and compression."""
 
-from dataclasses import replace
+from dataclasses import dataclass, fields
 
 import cv2
 import numpy as np
 
 from eosin_tf.detection.layout import BLOCK
-from eosin_tf.model.description import Familiarity
+from eosin_tf.images.grid import Box
 
-# A model stores its training images' statistics of these, which are taken over stained pixels.
-FAMILIAR_FEATURES = ("log_density", "red_share", "blue_share", "log_contrast", "log_sharpness")
-# The slopes are those of red and blue density on green, in which the light's colour cancels.
-FEATURES = (*FAMILIAR_FEATURES, "red_slope", "blue_slope", "spread", "brightness", "clipped")
+DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)  # Of each 8-bit value.
 _GLASS = 245.0
 _STAINED = 0.93 * _GLASS
 _LEAST_STAINED_SHARE = 0.4
 _STEP = 4  # Every fourth pixel is plenty for a mean.
-DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)  # Of each 8-bit value.
-_BLUR_MARGIN, _NOVELTY_MARGIN = 0.7, 1.5
-# A floor on each feature's spread: training alters stain and focus by more than this.
-_SPREAD_FLOOR = np.array([0.2, 0.08, 0.08, 0.25, 0.15])
+_JPEG_SQUARE, _HARMONICS = 16, 4
 
 
-def feature(appearance: np.ndarray, name: str) -> np.ndarray:
-    return appearance[..., FEATURES.index(name)]
+@dataclass(frozen=True)
+class Appearance:
+    """Each attribute is `[rows, columns]` of blocks.
+
+    Those up to `magenta` are taken over the stained pixels, and are NaN where those are few.
+
+    Attributes:
+        log_density: Of green, which both dyes absorb.
+        red_share: The density of red over that of green, as `blue_share` is for blue.
+        log_contrast: Of structures about 2 µm across.
+        log_sharpness: Contrast between neighbouring pixels, over that.
+        detail: Contrast at 1 µm over that at 4 µm. Noise and compression hardly raise it.
+        blockiness: How far edges of colour keep to the grid of JPEG's squares.
+        magenta: The density of green less the mean of red and blue.
+        red_slope: Of red density on green, in which the light's colour cancels; so `blue_slope`.
+        spread: The standard deviation of green density.
+        second_dye: That of the red density which green does not explain, over `spread`.
+        brightness: The mean of each pixel's brightest channel.
+        clipped: The share of pixels that are stained, and yet at 255 in some channel.
+    """
+
+    log_density: np.ndarray
+    red_share: np.ndarray
+    blue_share: np.ndarray
+    log_contrast: np.ndarray
+    log_sharpness: np.ndarray
+    detail: np.ndarray
+    blockiness: np.ndarray
+    magenta: np.ndarray
+    red_slope: np.ndarray
+    blue_slope: np.ndarray
+    spread: np.ndarray
+    second_dye: np.ndarray
+    brightness: np.ndarray
+    clipped: np.ndarray
+
+    @classmethod
+    def unseen(cls, bounds: Box) -> "Appearance":
+        """NaN for each block of an image."""
+        shape = (len(fields(cls)), *bounds.scaled(1 / BLOCK).shape)
+        return cls(*np.full(shape, np.nan, np.float32))
+
+    def paste(self, part: "Appearance", box: Box) -> None:
+        """Fill in the blocks of a box of pixels."""
+        for name, values in vars(part).items():
+            getattr(self, name)[box.scaled(1 / BLOCK).slices] = values
+
+    @property
+    def is_stained(self) -> np.ndarray:
+        return np.asarray(np.isfinite(self.log_density))
 
 
-def describe(image: np.ndarray) -> np.ndarray:
-    """`[rows, columns, feature]` of blocks. The familiar ones are NaN where little is stained."""
+def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
+    """Measure each block of an image.
+
+    Args:
+        image: uint8 RGB, at the model's pixel size.
+        step: The number of the file's pixels along one of the image's.
+    """
     height, width = image.shape[:2]
     if height % BLOCK or width % BLOCK:
         image = cv2.copyMakeBorder(image, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REFLECT)
     sampled = [np.ascontiguousarray(image[::_STEP, ::_STEP, channel]) for channel in range(3)]
-    return np.dstack([*_stain_and_focus(image, sampled), *_light(sampled)])
-
-
-def _block_means(values: np.ndarray) -> np.ndarray:
-    shrink = _STEP / BLOCK
-    floats = values.astype(np.float32, copy=False)
-    return cv2.resize(floats, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-
-
-def _stain_and_focus(image: np.ndarray, sampled: list[np.ndarray]) -> list[np.ndarray]:
-    green = cv2.extractChannel(image, 1)
-    smooth = cv2.blur(green, (3, 3))[::_STEP, ::_STEP]
-    fine = cv2.absdiff(sampled[1], smooth)
-    coarse = cv2.absdiff(smooth, cv2.blur(green, (9, 9))[::_STEP, ::_STEP])
     stained = np.minimum.reduce(sampled) < _STAINED
     share = _block_means(stained)
     share[share <= _LEAST_STAINED_SHARE] = np.nan
 
-    def mean(values: np.ndarray) -> np.ndarray:
+    def stained_mean(values: np.ndarray) -> np.ndarray:
         return np.asarray(_block_means(values * stained) / share)
 
-    red, green, blue = (np.maximum(-np.log((mean(plane) + 1) / _GLASS), 0.01) for plane in sampled)
-    contrast = mean(coarse) + 0.1
-    sharpness = (mean(fine) + 0.01) / contrast
-    return [np.log(green), red / green, blue / green, np.log(contrast), np.log(sharpness)]
-
-
-def _light(sampled: list[np.ndarray]) -> list[np.ndarray]:
-    red, green, blue = (cv2.LUT(plane, DENSITY) for plane in sampled)
-    mean_green = _block_means(green)
-
-    def covariance(density: np.ndarray) -> np.ndarray:
-        return np.asarray(_block_means(density * green) - _block_means(density) * mean_green)
-
-    variance = np.maximum(covariance(green), 1e-6)
-    slopes = [covariance(red) / variance, covariance(blue) / variance]
+    mean_colours = (stained_mean(plane) for plane in sampled)
+    red, green, blue = (np.maximum(-np.log((mean + 1) / _GLASS), 0.01) for mean in mean_colours)
+    between_pixels, at_2_um, at_1_um, at_4_um = map(stained_mean, _contrasts(image))
+    contrast = at_2_um + 0.1
     brightest = np.maximum.reduce(sampled)
-    is_clipped = (brightest == 255) & (sampled[1] < _STAINED)
-    return [*slopes, np.sqrt(variance), _block_means(brightest), _block_means(is_clipped)]
+    red_slope, blue_slope, spread, second_dye = _regress_on_green(sampled)
+    return Appearance(
+        log_density=np.log(green),
+        red_share=red / green,
+        blue_share=blue / green,
+        log_contrast=np.log(contrast),
+        log_sharpness=np.log((between_pixels + 0.01) / contrast),
+        detail=at_1_um / (at_4_um + 0.01),
+        blockiness=np.where(np.isnan(share), np.nan, _blockiness(image, step)),
+        magenta=green - (red + blue) / 2,
+        red_slope=red_slope,
+        blue_slope=blue_slope,
+        spread=spread,
+        second_dye=second_dye,
+        brightness=_block_means(brightest),
+        clipped=_block_means((brightest == 255) & (sampled[1] < _STAINED)),
+    )
 
 
-def fit_familiarity(appearance: np.ndarray) -> Familiarity | None:
-    """From `[block, feature]`; None if no block has tissue."""
-    appearance = appearance[np.isfinite(appearance).all(1)]
-    if not len(appearance):
-        return None
-    features = appearance[:, : len(FAMILIAR_FEATURES)]
-    covariance = np.cov(features.T, bias=True) + np.diag(_SPREAD_FLOOR**2)
-    softest = np.percentile(feature(appearance, "log_sharpness"), 2)
-    sharpness = float(softest + np.log(_BLUR_MARGIN))
-    draft = Familiarity(features.mean(0).tolist(), covariance.tolist(), 0.0, sharpness)
-    farthest = np.percentile(distance_from(draft, appearance), 99.5)
-    return replace(draft, max_distance=float(_NOVELTY_MARGIN * max(farthest, 3.0)))
+def _block_means(samples: np.ndarray) -> np.ndarray:
+    shrink = _STEP / BLOCK
+    floats = samples.astype(np.float32, copy=False)
+    return cv2.resize(floats, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
 
 
-def distance_from(familiar: Familiarity, appearance: np.ndarray) -> np.ndarray:
-    """Mahalanobis's, for each block."""
-    offsets = appearance[..., : len(FAMILIAR_FEATURES)] - np.array(familiar.mean)
-    scaled = offsets @ np.linalg.inv(familiar.covariance)
-    return np.asarray(np.sqrt((scaled * offsets).sum(-1)))
+def _contrasts(image: np.ndarray) -> list[np.ndarray]:
+    """Differences between two blurs of green: at one pixel, and at about 2, 1 and 4 µm."""
+    green = cv2.extractChannel(image, 1)
+    box_3, box_9 = (cv2.blur(green, (side, side))[::_STEP, ::_STEP] for side in (3, 9))
+    between_pixels = cv2.absdiff(green[::_STEP, ::_STEP], box_3)
+
+    # Each halving blurs twice as widely as the one before.
+    half = cv2.pyrDown(green).astype(np.float32)
+    quarter = cv2.pyrDown(half)
+    at_1_um = cv2.absdiff(half[::2, ::2], cv2.GaussianBlur(half, (3, 3), 0)[::2, ::2])
+    at_4_um = cv2.absdiff(quarter, cv2.GaussianBlur(quarter, (0, 0), 1.5))
+    return [between_pixels, cv2.absdiff(box_3, box_9), at_1_um, at_4_um]
+
+
+def _blockiness(image: np.ndarray, step: float) -> np.ndarray:
+    """The share of the steps in colour along rows that recurs with the period of JPEG's squares."""
+    rows = cv2.cvtColor(np.ascontiguousarray(image[::_STEP]), cv2.COLOR_RGB2YCrCb)
+    steps = cv2.absdiff(rows, np.roll(rows, 1, axis=1))
+    down, across = (side // BLOCK for side in image.shape[:2])
+    by_column = steps.reshape(down, -1, across, BLOCK, 3).sum(1, np.float32)[..., 1:].sum(-1)
+    profiles = by_column[..., 1:]  # A block's first step would depend on the tiling.
+    profiles = (profiles + 1) / (profiles + 1).mean(-1, keepdims=True) - 1
+
+    frequencies = np.arange(1, _HARMONICS + 1) * step / _JPEG_SQUARE
+    waves = np.exp(2j * np.pi * np.outer(np.arange(BLOCK - 1), frequencies[frequencies < 0.5]))
+    return np.asarray(2 * np.abs(profiles @ waves).sum(-1) / BLOCK)
+
+
+def _regress_on_green(sampled: list[np.ndarray]) -> list[np.ndarray]:
+    """`red_slope`, `blue_slope`, `spread` and `second_dye`."""
+    red, green, blue = (cv2.LUT(plane, DENSITY) for plane in sampled)
+
+    def covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.asarray(_block_means(first * second) - _block_means(first) * _block_means(second))
+
+    variance = np.maximum(covariance(green, green), 1e-6)
+    red_slope, blue_slope = covariance(red, green) / variance, covariance(blue, green) / variance
+    unexplained = np.maximum(covariance(red, red) / variance - red_slope**2, 0)
+    return [red_slope, blue_slope, np.sqrt(variance), np.sqrt(unexplained)]

@@ -9,7 +9,7 @@ from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile, over_tiles
 from eosin_tf.detection.tissue_mask import SPOT, TissueMask
 from eosin_tf.detection.trunk import prepare_window
-from eosin_tf.images.grid import grid_indices
+from eosin_tf.images.grid import block_sums, grid_indices, padded_to
 from eosin_tf.images.view import View
 from eosin_tf.inference.logistic import expit
 from eosin_tf.inference.runner import Runner, draw_masks
@@ -53,6 +53,12 @@ class TissueKinds:
         spread = np.full(self.index.shape, outside, values.dtype)
         spread[self.rows, self.columns] = values
         return spread
+
+    def by_block(self, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """The mean of `[place]` in each of a scan's blocks; 0 where there is no tissue."""
+        sums = block_sums(self.as_map(values), BLOCK // PLACE)
+        places = block_sums(self.index >= 0, BLOCK // PLACE)
+        return padded_to(sums / np.maximum(places, 1), shape)
 
     def from_map(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(values[self.rows, self.columns])

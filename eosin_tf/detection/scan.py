@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eosin_tf.detection.appearance import FEATURES, describe
+from eosin_tf.detection.appearance import Appearance, describe
 from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.crowding import with_crowding
 from eosin_tf.detection.epithelium import TissueKinds, classify_tissue
-from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.maps import MapPiece, Maps
 from eosin_tf.detection.proposals import Proposals, find_proposals
 from eosin_tf.detection.sampling import Sampling
@@ -31,7 +30,6 @@ class Scan:
     """What the networks saw in an image.
 
     Attributes:
-        appearance: `[rows, columns, feature]`: the `FEATURES` of each block.
         kinds: None for a model without a tissue network.
         is_normalised: Whether light and the strength of the stain cancel in the UNet's input.
     """
@@ -40,7 +38,7 @@ class Scan:
     tissue: TissueMask
     candidates: Candidates
     maps: Maps
-    appearance: np.ndarray
+    appearance: Appearance
     kinds: TissueKinds | None
     is_normalised: bool
 
@@ -49,7 +47,7 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
     """Sample all of a picture, or the tissue of a slide, and find the candidates on tissue."""
     architecture, is_slide = networks.segmenter.architecture, view.source.is_slide
 
-    def examine(tile: Tile) -> tuple[Box, Proposals, MapPiece, np.ndarray]:
+    def examine(tile: Tile) -> tuple[Box, Proposals, MapPiece, Appearance]:
         def on_own_tissue(points: np.ndarray) -> np.ndarray:
             return np.asarray(tile.core.holds(points) & tissue.searched[tissue.spots(points)])
 
@@ -58,18 +56,16 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
         if networks.second_look:
             proposals = look_again(networks.second_look, proposals, tile, tissue, sampling)
         piece = MapPiece.cut(segmentation, tile.core)
-        features = describe(tile.pixels[tile.core.within(tile.box).slices])
-        return tile.core, proposals, piece, features
+        core_pixels = tile.pixels[tile.core.within(tile.box).slices]
+        return tile.core, proposals, piece, describe(core_pixels, view.step)
 
-    found, maps = [], Maps(view.bounds)
-    blocks = view.bounds.scaled(1 / BLOCK)
-    appearance = np.full((*blocks.shape, len(FEATURES)), np.nan, np.float32)
+    found, maps, appearance = [], Maps(view.bounds), Appearance.unseen(view.bounds)
     side = sampling.tile or usual_tile(architecture)
     tiles = over_tiles(view, examine, side, _halo(networks), tissue.wanted_in(view))
-    for core, proposals, piece, features in tiles:
+    for core, proposals, piece, core_appearance in tiles:
         found.append(proposals)
         maps.add(piece)
-        appearance[core.scaled(1 / BLOCK).slices] = features
+        appearance.paste(core_appearance, core)
     is_large = tissue.area_mm2 > _LARGE_MM2
     if is_large:
         networks.free_memory()

@@ -16,6 +16,7 @@ Figure = int | float | None
 TITLES = {
     "cells_labelled": "Labelled cells",
     "cells_found": "Labelled cells found",
+    "candidate_recall": "Labelled cells that are candidates",
     "cells_detected": "Cells detected",
     "labelled_count": "Labelled count",
     "count_over_labelled": "Count over labelled count",

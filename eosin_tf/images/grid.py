@@ -112,6 +112,11 @@ def block_sums(values: np.ndarray, side: int) -> np.ndarray:
     return sums
 
 
+def padded_to(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """With zeros added at the bottom and right."""
+    return np.pad(grid, [(0, missing) for missing in np.subtract(shape, grid.shape)])
+
+
 def grid_indices(points: np.ndarray, side: int, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The row and column of each point in a grid of squares, or the nearest that it has."""
     x, y = points.astype(int).T

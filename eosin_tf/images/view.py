@@ -31,6 +31,7 @@ class View:
     Attributes:
         mpp: The pixel size reached.
         scale: The number of source pixels along one of this view's.
+        step: The same for the pixels of the level that it reads.
     """
 
     def __init__(
@@ -54,7 +55,7 @@ class View:
         width, height = (max(round(side / scale), 1) for side in source.bounds.size)
         self.bounds = Box(0, 0, width, height)
 
-        step = scale / level.downsample
+        self.step = step = scale / level.downsample
         chunk = lru_cache(_CACHED_PIXELS // level.chunk**2)(partial(_read_chunk, source, level))
         if step == 1:
             self._side = level.chunk

@@ -15,7 +15,7 @@ SEGMENTER, SECOND_LOOK, TISSUE = "model", "second_look", "tissue"
 
 @dataclass(frozen=True)
 class Familiarity:
-    """The statistics of a model's training images, in `detection.appearance.FAMILIAR_FEATURES`."""
+    """The statistics of a model's training images, for `detection.familiarity`."""
 
     mean: list[float]
     covariance: list[list[float]]

@@ -17,6 +17,9 @@ class Design:
     architecture: Architecture
     recipe: Recipe = Recipe()
 
+    def scaled(self, factor: float) -> "Design":
+        return replace(self, architecture=self.architecture.scaled(factor))
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -85,12 +88,15 @@ PRESETS = {
 
 
 def named_preset(name: str, width: int | None = None) -> Preset:
-    """The preset, with its UNet scaled to `width` channels at the first level if that is given."""
+    """The preset or, with `width`, one whose UNet has so many channels at its first level.
+
+    A narrower UNet gets a second look that is narrower in proportion.
+    """
     check_choice("preset", name, PRESETS)
     preset = PRESETS[name]
     if width is None:
         return preset
     check_range("width", width, 2, 64, whole=True)
-    architecture = preset.segmenter.architecture
-    scaled = architecture.scaled(width / architecture.widths[0])
-    return replace(preset, segmenter=replace(preset.segmenter, architecture=scaled))
+    factor = width / preset.segmenter.architecture.widths[0]
+    second_look = preset.second_look.scaled(min(factor, 1)) if preset.second_look else None
+    return Preset(preset.segmenter.scaled(factor), second_look, preset.tissue)

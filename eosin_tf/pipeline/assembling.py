@@ -36,6 +36,7 @@ def summarise(
         tissue_mm2=tissue_mm2,
         epithelium_mm2=counted.area_mm2(epithelium.mask) if epithelium else None,
         cells=counted.total(),
+        doubt=counted.doubt(),
         peak=peaks.peak,
         peak_any_tissue=peaks.any_tissue,
         regions=peaks.named,
@@ -64,6 +65,7 @@ def list_cells(counted: ImageCount, result_id: str) -> list[Cell]:
     candidates, view = counted.candidates, counted.scan.view
     centres = (candidates.centres * view.scale).round(2).tolist()
     probabilities = counted.probability.astype(float).round(4).tolist()
+    epistemic = counted.epistemic.astype(float).round(4).tolist()
     areas = (candidates.areas * view.mpp**2).round(1).tolist()
     spreads = candidates.score_draws.std(1, dtype=float).round(4).tolist()
     outlines = (candidates.outlines * view.scale).clip(0, view.source.bounds.size).round(2)
@@ -82,6 +84,7 @@ def list_cells(counted: ImageCount, result_id: str) -> list[Cell]:
             score_spread=spreads[row],
             outline=outlines[row],
             p_epithelium=in_epithelium[row],
+            epistemic=epistemic[row],
         )
         for row, (x, y) in enumerate(centres)
     ]

@@ -19,6 +19,8 @@ class Cell:
         detected: Whether that is high enough for it to be outlined as one.
         score_spread: The standard deviation of its score over the Monte Carlo draws.
         p_epithelium: That it lies in squamous epithelium; None if the model cannot tell.
+        epistemic: How far the draws disagree about it, in nats, from 0 to 0.69. It is high where
+            the model is ignorant. None in results of format 2 and earlier.
         outline: `[corner, 2]`: a closed ring of x and y.
     """
 
@@ -31,6 +33,7 @@ class Cell:
     score_spread: float
     outline: np.ndarray = field(repr=False, compare=False)
     p_epithelium: float | None = None
+    epistemic: float | None = None
 
 
 def detected_mask(cells: list[Cell], box: Box) -> np.ndarray:

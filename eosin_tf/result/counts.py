@@ -86,3 +86,4 @@ class Caution:
     reason: str
     area_mm2: float | None
     message: str
+    places: tuple[tuple[int, int, int, int], ...] = ()

@@ -7,7 +7,7 @@ from typing import Literal
 from eosin_tf.clinical import RESEARCH_USE
 from eosin_tf.result.counts import Caution, Field, Fragment, ImagePeak, NamedRegion, Total
 
-RESULT_FORMAT = 2
+RESULT_FORMAT = 3
 Region = Literal["epithelium", "all_tissue", "roi"]
 
 
@@ -59,6 +59,7 @@ class Summary(Provenance):
     region: Region
     tissue_mm2: float
     cells: Total
+    doubt: float | None = None
     peak: ImagePeak | None
     peak_any_tissue: ImagePeak | None = None
     epithelium_mm2: float | None = None

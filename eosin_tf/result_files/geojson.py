@@ -20,10 +20,11 @@ def cells_geojson(cells: list[Cell]) -> Json:
             "probability": cell.probability,
             "area_um2": cell.area_um2,
             "score_spread": cell.score_spread,
+            "p_epithelium": cell.p_epithelium,
+            "epistemic": cell.epistemic,
         }
-        if cell.p_epithelium is not None:
-            measurements["p_epithelium"] = cell.p_epithelium
-        features.append(feature(cell.id, geometry, label, "detection", measurements=measurements))
+        known = {name: value for name, value in measurements.items() if value is not None}
+        features.append(feature(cell.id, geometry, label, "detection", measurements=known))
     return _collection(features)
 
 

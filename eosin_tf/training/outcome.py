@@ -7,7 +7,8 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from eosin_tf.detection.appearance import FEATURES, describe, fit_familiarity
+from eosin_tf.detection.appearance import describe
+from eosin_tf.detection.familiarity import fit_familiarity
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.conversion import convert
 from eosin_tf.inference.networks import Networks
@@ -104,8 +105,7 @@ def _plain_cells() -> np.ndarray:
 
 
 def familiarity(patches: Sequence[StoredPatch]) -> list[Familiarity]:
-    blocks = [describe(patch.image).reshape(-1, len(FEATURES)) for patch in patches]
-    fitted = fit_familiarity(np.vstack(blocks)) if blocks else None
+    fitted = fit_familiarity([describe(patch.image) for patch in patches])
     return [fitted] if fitted else []
 
 
