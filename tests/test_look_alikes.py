@@ -16,6 +16,8 @@ from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.second_look import cut_crops
 from eosin_tf.detection.whitening import Surroundings
+from eosin_tf.detection.widened_maps import WidenedMaps
+from eosin_tf.images.grid import Box
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.networks import load_networks
 from eosin_tf.training.augment import jpeg, sharpen, weaken_a_dye
@@ -107,3 +109,15 @@ def test_doubt_is_higher_on_foreign_matter_than_on_tissue():
     in_cells = [cell.epistemic for result in foreign for cell in result.cells]
     assert np.median(in_maps) > 2 * tissue.maps["epistemic"].mean()
     assert np.median(in_cells) > 2 * np.median([cell.epistemic for cell in tissue.cells])
+
+
+@given(st.integers(-40, 500), st.integers(-40, 500), st.integers(1, 300), st.integers(1, 300))
+def test_widened_maps_differ_only_in_alien_blocks(healthy, left, top, width, height):
+    is_alien = np.eye(4, dtype=bool)
+    maps, whole = WidenedMaps(healthy.maps, is_alien, 5), healthy.view.bounds
+    epistemic, in_alien = maps.read(whole, "epistemic"), is_alien.repeat(128, 0).repeat(128, 1)
+    assert epistemic[in_alien].min() > 0.1
+    assert (epistemic == healthy.maps.read(whole, "epistemic"))[~in_alien].all()
+    box = Box(left, top, left + width, top + height)
+    expected = np.pad(epistemic, (40, 300))[box.moved(40, 40).slices]
+    np.testing.assert_array_equal(maps.read(box, "epistemic"), expected)

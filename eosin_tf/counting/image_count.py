@@ -10,7 +10,6 @@ from eosin_tf.counting.novelty import with_novelty
 from eosin_tf.counting.probabilities import (
     calibrated_logits,
     cell_probabilities,
-    entropy,
     epistemic_uncertainty,
 )
 from eosin_tf.counting.simulation import simulate
@@ -18,6 +17,7 @@ from eosin_tf.counting.trust import judge_crowds, judge_scale, judge_tissue
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.inference.logistic import entropy
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import Familiarity
 from eosin_tf.result.counts import Caution, Total

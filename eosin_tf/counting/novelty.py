@@ -13,6 +13,7 @@ from eosin_tf.counting.trust import Trust
 from eosin_tf.detection.familiarity import distance_from
 from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.scan import Scan
+from eosin_tf.detection.widened_maps import WidenedMaps
 from eosin_tf.images.grid import grid_indices
 from eosin_tf.model.description import Familiarity
 
@@ -22,7 +23,7 @@ _FAR_TISSUE, _FLAWED_TISSUE, _ALIEN_MATTER = 1.0, 1.5, 5.0
 
 
 def with_novelty(scan: Scan, familiar: list[Familiarity], trust: Trust) -> Scan:
-    """The scan, with the novelty of each candidate's block."""
+    """The scan, with novelty in its candidates and, for alien matter, in its maps."""
     novelty = np.zeros(trust.is_alien.shape)
     if familiar:
         nearest = np.min([distance_from(known, scan.appearance) for known in familiar], axis=0)
@@ -31,4 +32,7 @@ def with_novelty(scan: Scan, familiar: list[Familiarity], trust: Trust) -> Scan:
     novelty[trust.unreadable_mm2 > 0] = _FLAWED_TISSUE
     novelty[trust.is_alien] = _ALIEN_MATTER
     blocks = grid_indices(scan.candidates.centres, BLOCK, novelty)
-    return replace(scan, candidates=replace(scan.candidates, novelty=novelty[blocks]))
+    scan = replace(scan, candidates=replace(scan.candidates, novelty=novelty[blocks]))
+    if trust.is_alien.any():
+        return replace(scan, maps=WidenedMaps(scan.maps, trust.is_alien, _ALIEN_MATTER))
+    return scan

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from eosin_tf.detection.candidates import Candidates
-from eosin_tf.inference.logistic import expit, logit, normal_quantiles
+from eosin_tf.inference.logistic import entropy, expit, logit, normal_quantiles
 from eosin_tf.model.calibration import Calibration
 
 # Gauss-Hermite points for the mean over a standard normal offset.
@@ -34,12 +34,6 @@ def epistemic_uncertainty(calibration: Calibration, candidates: Candidates) -> n
     """`[candidate]`, in nats: the entropy of the mean draw, less the draws' mean entropy."""
     chances = expit(calibrated_logits(calibration, candidates))
     return np.asarray(np.maximum(entropy(chances.mean(1)) - entropy(chances).mean(1), 0))
-
-
-def entropy(probability: np.ndarray) -> np.ndarray:
-    """Of a yes or no, in nats."""
-    kept = np.clip(probability, 1e-7, 1 - 1e-7)
-    return np.asarray(-kept * np.log(kept) - (1 - kept) * np.log(1 - kept))
 
 
 def chances_by_offset(calibration: Calibration, candidates: Candidates) -> Iterator[np.ndarray]:

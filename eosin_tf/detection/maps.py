@@ -85,7 +85,7 @@ class Maps:
     def pixels(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
         """Piece by piece: rows, columns and thousandths of the pixels that are held in the box."""
         down, across = np.divmod(np.arange(SITE**2), SITE)
-        for rows, columns, values in self._sites(box, channel):
+        for rows, columns, values in self.sites(box, channel):
             y, x = SITE * rows[:, None] + down, SITE * columns[:, None] + across
             inside = (y >= box.top) & (y < box.bottom) & (x >= box.left) & (x < box.right)
             yield y[inside], x[inside], values[inside]
@@ -94,13 +94,13 @@ class Maps:
         sites = box.scaled(1 / SITE)
         height, width = sites.shape
         canvas = np.zeros((height, SITE, width, SITE), table.dtype)
-        for rows, columns, values in self._sites(box, channel):
+        for rows, columns, values in self.sites(box, channel):
             squares = table[values].reshape(-1, SITE, SITE)
             canvas[rows - sites.top, :, columns - sites.left, :] = squares
         pixels = canvas.reshape(height * SITE, width * SITE)
         return pixels[box.within(sites.scaled(SITE)).slices]
 
-    def _sites(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
+    def sites(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
         """Piece by piece: rows, columns and `[site, 4]` values of the sites that touch the box."""
         sites = box.scaled(1 / SITE)
         for piece in self._pieces_in(box):

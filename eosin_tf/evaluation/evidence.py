@@ -118,7 +118,7 @@ def _from_patch(
     gallery.consider(name, patch, comparison, counted_image)
 
     bounds = scan.view.bounds
-    maps = {channel: scan.maps.read(bounds, channel) for channel in CHANNELS}
+    maps = {channel: counted_image.scan.maps.read(bounds, channel) for channel in CHANNELS}
     sums = sum_pixels(patch, maps, counted_image.candidates[counted_image.detected].mask(bounds))
     columns, rows = counted_image.candidates.centres.astype(int).T
     at_centres = [cv2.blur(maps[channel], (5, 5))[rows, columns] for channel in UNCERTAINTIES]

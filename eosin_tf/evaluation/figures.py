@@ -39,7 +39,7 @@ def _cells(evidence: Evidence) -> Figures:
         "cells_labelled": labelled,
         "cells_detected": detected,
         "cells_found": found,
-        "candidate_recall": ratio(np.count_nonzero(cells.weight == 1), labelled),
+        "candidate_recall": ratio(int((cells.weight == 1).sum()), labelled),
         "cell_precision": ratio(found, detected),
         "cell_recall": ratio(found, labelled),
         "cell_f1": float(scores.dice(found, detected, labelled)),

@@ -16,6 +16,12 @@ def logit(probability: np.ndarray, margin: float = 1e-4) -> np.ndarray:
     return np.asarray(np.log(kept / (1 - kept)))
 
 
+def entropy(probability: np.ndarray) -> np.ndarray:
+    """Of a yes or no, in nats."""
+    kept = np.clip(probability, 1e-7, 1 - 1e-7)
+    return np.asarray(-kept * np.log(kept) - (1 - kept) * np.log(1 - kept))
+
+
 @cache
 def normal_quantiles(count: int) -> np.ndarray:
     """So many evenly spaced quantiles of the standard normal distribution, rising."""

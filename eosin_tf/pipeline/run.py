@@ -42,7 +42,7 @@ def run_job(job: Job) -> ResultData:
         counted = count_image(scanned, model.calibration, model.familiar, seed, in_epithelium)
         peaks = find_image_peaks(counted, size, job)
     with timed(seconds, "pictures"):
-        pictures = take_pictures(scanned, peaks.fields, peaks.density)
+        pictures = take_pictures(counted.scan, peaks.fields, peaks.density)
     result_id = hashing.result().result_id
     return ResultData(
         findings=summarise(job, counted, peaks, seconds),
@@ -51,5 +51,5 @@ def run_job(job: Job) -> ResultData:
         replicates=counted.replicates,
         replicate_peaks=peaks.replicate_peaks,
         pictures=pictures,
-        map_reader=ScannedMaps(scanned.maps, view.scale),
+        map_reader=ScannedMaps(counted.scan.maps, view.scale),
     )
