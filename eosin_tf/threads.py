@@ -15,9 +15,21 @@ Outcome = TypeVar("Outcome")
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that this process may run on, within a container's CPU quota."""
+    from loky import cpu_count
+
+    return int(cpu_count())
+
+
+def limit_library_threads() -> None:
+    """TensorFlow and the BLAS would start a thread for each core of the host, whatever the quota.
+
+    It acts on those that are imported afterwards. What the user has set stays.
+    """
+    cores = usable_cores()
+    if cores < (os.cpu_count() or 1):
+        for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+            os.environ.setdefault(name, str(cores))
 
 
 def in_parallel(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:

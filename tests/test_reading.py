@@ -90,6 +90,17 @@ def test_transparent_and_unscanned_are_white(tmp_path):
             {"metadata": {"PhysicalSizeX": 0.25, "PhysicalSizeY": 250, "PhysicalSizeYUnit": "nm"}},
             0.25,
         ),
+        *(
+            ("a.ome.tif", {"metadata": {"PhysicalSizeX": size, "PhysicalSizeXUnit": unit}}, mpp)
+            for size, unit, mpp in (
+                (0.5, "micrometer", 0.5),
+                (0.5, "Micrometres", 0.5),
+                (0.5, "Âµm", 0.5),
+                (250, "nanometers", 0.25),
+                (0.0005, "millimeter", 0.5),
+                (0.5, "pixel", None),
+            )
+        ),
         ("cm.tif", {"resolution": (40_000, 40_000), "resolutionunit": "centimeter"}, 0.25),
         ("fiji.tif", {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "micron"}}, 0.5),
         (
@@ -195,7 +206,7 @@ def test_a_round_photo_in_a_black_frame_is_no_damage(tmp_path):
     rows, columns = np.indices(RGB.shape[:2])
     round_photo = RGB * (np.hypot(rows - 60, columns - 100) < 70)[..., None]
     tifffile.imwrite(tmp_path / "a.tif", round_photo)
-    np.testing.assert_array_equal(read(tmp_path / "a.tif"), round_photo)
+    np.testing.assert_array_equal(read(tmp_path / "a.tif")[20:100, 60:140], RGB[20:100, 60:140])
 
 
 YCBCR = np.asarray(PICTURE.convert("YCbCr"))

@@ -8,7 +8,6 @@ from typing import Any, overload
 import shapely
 
 from eosin_tf.api import Result
-from eosin_tf.clinical import STANDARD_FIELD_MM2
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.errors import batch_error, describe_failure
 from eosin_tf.images.arrays import ImageLike
@@ -31,7 +30,7 @@ def analyse(  # type: ignore[misc]
     force_mpp: bool = False,
     tissue: str = "epithelium",
     roi: PathLike | shapely.Geometry | None = None,
-    hpf_mm2: float = STANDARD_FIELD_MM2,
+    hpf_mm2: float | None = None,
     one_field: bool = False,
     samples: int = Sampling.samples,
     seed: int = Sampling.seed,

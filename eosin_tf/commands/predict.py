@@ -13,7 +13,7 @@ def predict(
     force_mpp: bool = False,
     tissue: str = "epithelium",
     roi: PathLike | None = None,
-    hpf_mm2: float = 0.25,
+    hpf_mm2: float | None = None,
     one_field: bool = False,
     samples: int = 20,
     seed: int = 0,
@@ -32,7 +32,8 @@ def predict(
         force_mpp: Use --mpp even where a file states another size.
         tissue: Where the peak is searched: epithelium, or any.
         roi: Outlines to count in instead: a file, or a folder of them named as the images.
-        hpf_mm2: The area of one high-power field.
+        hpf_mm2: The area of one high-power field; by default 0.25. Given for a photo of an
+            eyepiece's round field, it stands in for --mpp.
         one_field: Take each picture as one field, as a microscope's photo is.
         samples: Monte Carlo draws.
         seed: Fixes the draws and the replicates.
@@ -51,6 +52,7 @@ def predict(
     Example:
         eosin predict biopsy.svs --out results
         eosin predict photo.jpg --mpp 0.5 --out results
+        eosin predict eyepiece.jpg --hpf_mm2 0.238 --out results
         eosin predict slides/ --roi epithelium/ --out results
     """
     from eosin_tf.cohort.folders import INDEX, TABLE, assign_folders

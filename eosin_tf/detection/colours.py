@@ -24,6 +24,9 @@ class SpotClasses:
     darkened: np.ndarray
     clear: np.ndarray
 
+    def without(self, spots: np.ndarray) -> "SpotClasses":
+        return SpotClasses(*(members & ~spots for members in vars(self).values()))
+
 
 def check_brightfield(path: Path, sample: np.ndarray) -> None:
     """Refuse other kinds of image that were saved as RGB. `sample` is `[spot, 3]`."""

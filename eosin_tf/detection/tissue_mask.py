@@ -91,9 +91,7 @@ def find_tissue(view: View) -> TissueMask:
     overview = _read_overview(view)
     spots = overview.reshape(-1, 3)
     spot_mm2 = view.area_mm2 / len(spots)
-    sample = spots[:: max(len(spots) // _SAMPLED_SPOTS, 1)]
-    check_brightfield(view.source.path, sample)
-    classes = classify_spots(overview, glass_colour(sample))
+    classes = _classify(view, overview)
 
     ink = _grow(_open(classes.ink, 2), 2)
     smallest = min(_SMALLEST_FRAGMENT_MM2 / spot_mm2, _SMALLEST_FRAGMENT_SHARE * len(spots))
@@ -112,6 +110,18 @@ def _read_overview(view: View) -> np.ndarray:
     for box, pixels in zip(boxes, in_parallel(coarse.read, boxes), strict=True):
         overview[box.slices] = pixels
     return overview
+
+
+def _classify(view: View, overview: np.ndarray) -> SpotClasses:
+    """A photo's frame is in no class, and tells nothing of the light."""
+    aperture, spots, frame = view.source.aperture, overview.reshape(-1, 3), None
+    if aperture:
+        frame = aperture.is_frame(bounds_of(overview), view.scale * SPOT)
+        spots = overview[~_grow(frame, 1)]
+    sample = spots[:: max(len(spots) // _SAMPLED_SPOTS, 1)]
+    check_brightfield(view.source.path, sample)
+    classes = classify_spots(overview, glass_colour(sample))
+    return classes if frame is None else classes.without(frame)
 
 
 def _stained_pieces(stained: np.ndarray, largest_speck: float) -> tuple[np.ndarray, np.ndarray]:

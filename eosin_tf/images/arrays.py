@@ -10,11 +10,11 @@ from PIL import Image
 
 from eosin_tf.errors import UserError, reading
 from eosin_tf.images.files import existing
+from eosin_tf.images.formats import is_unread
 from eosin_tf.images.pictures import (
     check_picture_size,
     not_brightfield,
-    picture_to_rgb,
-    stated_pixel_size,
+    picture_as_source,
     to_rgb,
     white_level,
 )
@@ -29,21 +29,20 @@ _NAME = Path("image")
 def open_image(image: ImageLike) -> AbstractContextManager[Source]:
     if isinstance(image, str | os.PathLike):
         path = existing(image)
-        if path.is_dir():
+        if path.is_dir() and not is_unread(path):
             raise UserError(f"{path}: is a folder. Give a list of its images, or use predict.")
         return open_source(path)
     if isinstance(image, Image.Image):
         with reading(_NAME, "an image"):
             check_picture_size(_NAME, *image.size)
-            rgb = picture_to_rgb(image.copy(), _NAME)
-        source = Source.from_array(rgb, _NAME, stated_pixel_size(image))
+            source = picture_as_source(image.copy(), _NAME)
     elif hasattr(image, "__array__"):
         source = Source.from_array(_array_to_rgb(np.asarray(image)), _NAME)
     else:
         raise UserError(
             f"A {type(image).__name__} is no image. Give a path, a NumPy array or a PIL image."
         )
-    return nullcontext(replace(source, is_file=False))
+    return nullcontext(replace(source.with_aperture(), is_file=False))
 
 
 def _array_to_rgb(pixels: np.ndarray) -> np.ndarray:

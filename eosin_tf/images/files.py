@@ -3,26 +3,43 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import openslide
 
 from eosin_tf.errors import UserError
+from eosin_tf.images.formats import (
+    FOLDER_SUFFIXES,
+    IMAGE_SUFFIXES,
+    PICTURE_SUFFIXES,
+    check_format_is_read,
+)
+from eosin_tf.progress import log
 from eosin_tf.storage import RESULT_MARK, PathLike, file_hash, json_hash
 
-_PICTURES = ".png .jpg .jpeg .tif .tiff .bmp .webp .gif .jp2"
-_SLIDES = ".svs .avs .ndpi .mrxs .scn .bif .vms .vmu .svslide .dcm .btf .tf2 .tf8 .qptiff .czi"
-_UNREAD_SLIDES = ".vsi .isyntax"  # Found, so that they fail aloud and are not passed over.
-IMAGE_SUFFIXES = frozenset(f"{_PICTURES} {_SLIDES} {_UNREAD_SLIDES}".split())
-ANNOTATION_SUFFIXES = frozenset((".geojson", ".json", ".xml", ".geojson.gz", ".json.gz"))
+_ANNOTATIONS = ".geojson .json .geojson.gz .json.gz .xml .annotations .ndpa .roi .zip"
+ANNOTATION_SUFFIXES = frozenset(_ANNOTATIONS.split())
 LABEL_FOLDERS = frozenset(("masks", "mask", "labels", "annotations"))
 # What follows an image's name in the name of a file that belongs to it:
 _MASK_ENDINGS = ("cp_masks", "mask", "masks", "label", "labels", "seg", "gt")
-_ANNOTATION_ENDINGS = ("roi", "annotations", "review", "tissue")
+_ANNOTATION_ENDINGS = ("roi", "rois", "roiset", "annotations", "review", "tissue")
 _BY_PRODUCT_ENDINGS = ("macro", "map", "thumbnail", "preview", "flows", "outlines", "cp_output")
 _SEPARATORS = (" - ", "_", "-", ".", " ")
+_BY_PRODUCT_NAMES = ("label", "macro", "thumbnail", "preview")  # In a scanner's or QuPath's folder.
+# Where systems and network drives keep deleted files, old versions and thumbnails.
+_HOUSEKEEPING = re.compile(
+    r"\..*|~\$.*|__macosx.*|[#@$]?(network )?recycle([ ._]?bin|r|d)?|[#@~]snapsho?ts?"
+    r"|@(eadir|__thumb|recently-snapshot|sharebin|sharesnap|tmp|transcode)|trashbox|lost\+found"
+    r"|system volume information|network trash folder|temporary items|dfsrprivate",
+    re.IGNORECASE,
+)
+# A folder with one of these holds this package's output, or the pixels of a MIRAX slide.
+_FOLDER_MARKS = (RESULT_MARK, "run.json", "reliability.png", "Slidedat.ini")
+_DICOM_MARK, _DICOM_MARK_AT = b"DICM", 128
+_SMALLEST_SLIDE_BYTES = 20_000_000
+_PARTS_OF_SLIDES = (".ets", ".ngr")
 
 
 def existing(path: PathLike) -> Path:
@@ -69,28 +86,41 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def image_key(image: Path) -> str:
+    """What an image and the files that are named after it share."""
+    return name_key(stem(image))
+
+
 def is_annotation(path: Path) -> bool:
     return suffix(path) in ANNOTATION_SUFFIXES
 
 
-def files_under(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
-    """Matching files at any depth, in order, without hidden files and this package's results."""
+def files_under(folder: Path) -> Iterator[Path]:
+    """The user's own files at any depth, in order: none that is hidden, deleted or a result."""
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "__MACOSX")):
+        if _HOUSEKEEPING.fullmatch(path.name):
             continue
-        if not path.is_dir():
-            if suffix(path) in suffixes:
-                yield path
-        elif not any(
-            (path / mark).exists()
-            for mark in (RESULT_MARK, "run.json", "reliability.png", "Slidedat.ini")
-        ):
-            yield from files_under(path, suffixes)
+        if not path.is_dir() or suffix(path) in FOLDER_SUFFIXES:
+            yield path
+        elif not any((path / mark).exists() for mark in _FOLDER_MARKS):
+            yield from files_under(path)
+
+
+def _is_image(path: Path) -> bool:
+    return suffix(path) in IMAGE_SUFFIXES or _is_dicom(path)
+
+
+def _is_dicom(path: Path) -> bool:
+    """By its content, since archives store DICOM without a suffix."""
+    if suffix(path) not in IMAGE_SUFFIXES and path.name != "DICOMDIR" and path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            return file.read(_DICOM_MARK_AT + len(_DICOM_MARK)).endswith(_DICOM_MARK)
+    return suffix(path) == ".dcm"
 
 
 def images_and_masks(folder: Path) -> tuple[list[Path], list[Path]]:
     """The image files under a folder, sorted into these two. Parts and previews are neither."""
-    found = list(files_under(folder, IMAGE_SUFFIXES))
+    found = list(filter(_is_image, files_under(folder)))
     names = {(path.parent, name_key(stem(path))) for path in found}
     parts = {
         part for path in found if suffix(path) in (".vms", ".vmu") for part in _listed_in(path)
@@ -101,11 +131,15 @@ def images_and_masks(folder: Path) -> tuple[list[Path], list[Path]]:
 
     images, masks = [], []
     for path in found:
+        name = name_key(stem(path))
         folders = {part.lower() for part in path.relative_to(folder).parts[:-1]}
-        is_named_mask = stem(path).lower().endswith(("_mask", "-mask", "_masks"))
-        if folders & LABEL_FOLDERS or is_named_mask or follows_an_image(path, _MASK_ENDINGS):
+        is_named_mask = name.endswith(("_mask", "-mask", "_masks"))
+        is_by_product = name in _BY_PRODUCT_NAMES or follows_an_image(path, _BY_PRODUCT_ENDINGS)
+        if suffix(path) not in PICTURE_SUFFIXES:
+            images.append(path)
+        elif folders & LABEL_FOLDERS or is_named_mask or follows_an_image(path, _MASK_ENDINGS):
             masks.append(path)
-        elif path not in parts and not follows_an_image(path, _BY_PRODUCT_ENDINGS):
+        elif path not in parts and not is_by_product:
             images.append(path)
     return images, masks
 
@@ -120,9 +154,7 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
     """The named files, and the images in the named folders, each once."""
     found: dict[object, Path] = {}
     for path in paths:
-        images = images_and_masks(path)[0] if path.is_dir() else [path]
-        if not images:
-            raise UserError(f"{path}: holds no pictures or slides. Check the path.")
+        images = _images_in(path) if path.is_dir() else [path]
         for image in images:
             found.setdefault(_identity(image), image)
     if not found:
@@ -130,9 +162,22 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
+def _images_in(folder: Path) -> list[Path]:
+    if suffix(folder) in FOLDER_SUFFIXES:
+        check_format_is_read(folder)
+    for path in files_under(folder):
+        is_large = path.is_file() and path.stat().st_size >= _SMALLEST_SLIDE_BYTES
+        if is_large and not _is_image(path) and suffix(path) not in _PARTS_OF_SLIDES:
+            log.warning("Warning: %s is passed over, since it is in no known image format.", path)
+    images, _ = images_and_masks(folder)
+    if not images:
+        raise UserError(f"{folder}: holds no pictures or slides. Check the path.")
+    return images
+
+
 def _identity(image: Path) -> object:
     """Each level of a DICOM slide is a file of its own, and each opens the whole slide."""
-    if suffix(image) == ".dcm":
+    if _is_dicom(image):
         with suppress(openslide.OpenSlideError, KeyError), openslide.OpenSlide(image) as slide:
             return image.resolve().parent, slide.properties["dicom.SeriesInstanceUID"]
     return located(image)
@@ -148,7 +193,7 @@ def annotation_keys(path: Path) -> list[str]:
     key = name_key(stem(path))
     keys = [key, *_without(_without_copy_number(key), (*_MASK_ENDINGS, *_ANNOTATION_ENDINGS))]
     keys += [key.removeprefix(start) for start in ("mask_", "label_") if key.startswith(start)]
-    if key == "tissue":  # In a result folder, which is named after its image.
+    if key in ("tissue", "roiset"):  # As a result's and ImageJ's are called, in an image's folder.
         keys.append(name_key(path.parent.name))
     return keys + [stem(Path(key)) for key in keys if Path(key).suffix in IMAGE_SUFFIXES]
 

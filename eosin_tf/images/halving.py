@@ -17,7 +17,8 @@ def with_half_level(source: Source) -> Source:
     finest, *coarser = source.levels
     if not source.is_slide or any(level.downsample < _LEAST_GAP for level in coarser):
         return source
-    half = Level(finest.bounds.scaled(1 / 2), 2.0, partial(_read_halved, finest), finest.chunk // 2)
+    read = partial(_read_halved, finest)
+    half = Level(finest.bounds.scaled(1 / 2), 2.0, read, finest.chunk // 2, is_stored=False)
     return replace(source, levels=[finest, half, *coarser])
 
 

@@ -1,8 +1,10 @@
 """Decode a picture to plain 8-bit RGB, however it was saved."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -12,16 +14,24 @@ from PIL import Image, ImageOps
 from eosin_tf.errors import UserError
 from eosin_tf.images.damage import check_jpeg, check_not_zeroed
 from eosin_tf.images.pixel_size import PixelSize, in_microns
+from eosin_tf.images.profiles import cmyk_to_srgb, srgb_converter
+from eosin_tf.images.source import Source
+from eosin_tf.images.ycbcr import in_rgb
 from eosin_tf.limits import MAX_PICTURE_PIXELS
 
-_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000")
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000", "AVIF")
 _PNG_DEPTH_BYTE = 24
+_JP2_PROFILE_BOX = re.compile(rb"(.{4})colr[\x02\x03]..", re.DOTALL)  # Starts with its length.
 WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)  # Cameras store 10, 12 or 14 bits in 16.
 _BRIGHTEST_FRACTION = 1.5  # Floats up to this run from 0 to 1, with some overshoot.
 
 
 def not_brightfield(path: Path, kind: str) -> UserError:
     return UserError(f"{path}: is a {kind} image. Give a colour brightfield image of an H&E stain.")
+
+
+def stack_of_images(path: Path) -> UserError:
+    return UserError(f"{path}: holds a stack of images. Export the plane to count in.")
 
 
 def check_picture_size(path: Path, width: int, height: int) -> None:
@@ -69,38 +79,54 @@ def to_rgb(pixels: np.ndarray, white: int = 255) -> np.ndarray:
     return np.asarray(canvas)
 
 
-def stated_pixel_size(picture: Image.Image) -> PixelSize | None:
+def _stated_pixel_size(picture: Image.Image) -> PixelSize | None:
     across, down = (float(dpi) for dpi in picture.info.get("dpi", (0, 0)))
     if across > 0 and down > 0:
         return in_microns(1 / across, 1 / down, "inch")
     return None
 
 
-def picture_to_rgb(picture: Image.Image, path: Path) -> np.ndarray:
-    """`[height, width, 3]`, uint8. The picture is turned upright in place."""
+def picture_as_source(picture: Image.Image, path: Path) -> Source:
+    """The picture is turned upright in place."""
     if picture.mode.split(";")[0] in ("1", "L", "LA", "I", "F"):
         raise not_brightfield(path, "greyscale")
     ImageOps.exif_transpose(picture, in_place=True)
-    mode = "RGBA" if picture.has_transparency_data else "RGB"
-    return to_rgb(np.asarray(picture.convert(mode)))
+    if picture.mode == "CMYK":
+        converted = cmyk_to_srgb(picture)
+    else:
+        converted = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
+    return _source(to_rgb(np.asarray(converted)), picture, path)
 
 
-def read_picture(path: Path) -> tuple[np.ndarray, PixelSize | None]:
+def _source(rgb: np.ndarray, picture: Image.Image, path: Path) -> Source:
+    source = Source.from_array(rgb, path, _stated_pixel_size(picture))
+    return replace(source, to_srgb=srgb_converter(picture.info.get("icc_profile")))
+
+
+def read_picture(path: Path) -> Source:
     with open_picture(path) as picture:
-        pixel_size, kind = stated_pixel_size(picture), picture.format
+        kind = picture.format
         # A camera's further frames in a JPEG are its previews.
         if getattr(picture, "n_frames", 1) > 1 and kind != "MPO":
-            raise UserError(f"{path}: holds a stack of images. Export the plane to count in.")
+            raise stack_of_images(path)
         if kind in ("JPEG", "MPO"):
             check_jpeg(path.read_bytes())
+        if kind == "JPEG2000":
+            picture.info["icc_profile"] = _jp2_profile(path.read_bytes())
         if kind == "PNG":
             data = path.read_bytes()
             if data[_PNG_DEPTH_BYTE] == 16:
-                return _deep_png(data, path), pixel_size
-        rgb = picture_to_rgb(picture, path)
+                return _source(_deep_png(data, path), picture, path)
+        source = picture_as_source(picture, path)
     if kind == "BMP":
-        check_not_zeroed(rgb[::-1])  # Its rows are stored from the bottom up.
-    return rgb, pixel_size
+        check_not_zeroed(source.levels[0].read(source.bounds)[::-1])  # Stored from the bottom up.
+    return in_rgb(source) if kind == "JPEG2000" else source
+
+
+def _jp2_profile(data: bytes) -> bytes | None:
+    """Pillow passes over it."""
+    box = _JP2_PROFILE_BOX.search(data, 0, data.find(b"jp2c"))
+    return data[box.end() : box.start() + int.from_bytes(box[1])] if box else None
 
 
 def _deep_png(data: bytes, path: Path) -> np.ndarray:

@@ -5,21 +5,17 @@ from pathlib import Path
 from eosin_tf.errors import UserError, check_range
 from eosin_tf.limits import MAX_MPP, MIN_MPP
 
-_MICRONS_PER_UNIT = {
-    "pm": 1e-6,
-    "nm": 1e-3,
-    "µm": 1.0,
-    "μm": 1.0,
-    "um": 1.0,
-    "\\u00b5m": 1.0,
-    "micron": 1.0,
-    "microns": 1.0,
-    "mm": 1e3,
-    "cm": 1e4,
-    "m": 1e6,
-    "inch": 25_400.0,
-    "in": 25_400.0,
-}
+_UNITS = (  # The µm in each, and its names in lower case.
+    (1e-6, "pm picometer"),
+    (1e-4, "å angstrom ångström"),
+    (1e-3, "nm nanometer"),
+    (1.0, "μm um micrometer micron mikrometer μ \\u00b5m âμm"),  # The last two are garbled.
+    (1e3, "mm millimeter"),
+    (1e4, "cm centimeter"),
+    (1e6, "m meter"),
+    (25_400.0, "in inch inches"),
+)
+_MICRONS_PER_UNIT = {name: microns for microns, names in _UNITS for name in names.split()}
 _COARSEST_MICROSCOPE_MPP = 5.0  # Anything coarser is a screen's or a printer's dpi.
 _TOLERANCE = 0.05
 
@@ -30,10 +26,17 @@ def in_microns(
     width: float, height: float, unit: str, height_unit: str | None = None
 ) -> PixelSize | None:
     """A file's stated pixel width and height, or None if they are not a microscope's."""
-    across = width * _MICRONS_PER_UNIT.get(unit.lower(), 0.0)
-    down = height * _MICRONS_PER_UNIT.get((height_unit or unit).lower(), 0.0)
+    across = width * _microns_in(unit)
+    down = height * _microns_in(height_unit or unit)
     is_plausible = 0 < across <= _COARSEST_MICROSCOPE_MPP and down > 0
     return (across, down) if is_plausible else None
+
+
+def _microns_in(unit: str) -> float:
+    """0 for a unit that is no length."""
+    name = unit.strip().casefold().replace("metre", "meter")
+    singular = name.replace("meters", "meter").replace("microns", "micron")
+    return _MICRONS_PER_UNIT.get(singular, 0.0)
 
 
 def check_mpp(mpp: float | None, force: bool) -> None:

@@ -5,6 +5,7 @@ a half or a quarter of its size for far less work, which gives a 40× scan the l
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 import simplejpeg
@@ -12,6 +13,7 @@ import tifffile
 
 from eosin_tf.images.damage import check_not_zeroed
 from eosin_tf.images.grid import Box
+from eosin_tf.images.source import Tiles
 
 _USUAL_CHUNK, _LARGEST_CHUNK = 256, 1024
 _JPEG_START, _JFIF = b"\xff\xd8", b"\xff\xe0"
@@ -27,7 +29,7 @@ class Segments:
     ) -> None:
         if page is None or page.keyframe is None:
             raise ValueError("one of its planes is missing")
-        self._page, self._key, self._shrink = page, page.keyframe, shrink
+        self._page, self._key, self.shrink = page, page.keyframe, shrink
         key = self._key
         self._file = page.parent.filehandle
         self._file.set_lock(True)
@@ -49,6 +51,13 @@ class Segments:
         if not self._key.is_tiled or side > _LARGEST_CHUNK:
             return _LARGEST_CHUNK // 2
         return side * max(_USUAL_CHUNK // side, 1)
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        """Of a tile's planes, the shortest stands for all."""
+        shape = (self._planes, self._rows, self._columns)
+        counts = np.reshape(self._page.databytecounts[: math.prod(shape)], shape)
+        return Tiles(self.bounds, (self._width, self._height), counts.min(0))
 
     @property
     def can_shrink(self) -> bool:
@@ -115,9 +124,7 @@ class Segments:
         tables, body = (self._page.jpegtables or b"")[2:-2], data[len(_JPEG_START) :]
         if self._key.photometric == tifffile.PHOTOMETRIC.RGB:
             tables, body = _NO_COLOUR_TRANSFORM + _without_jfif(tables), _without_jfif(body)
-        smallest = (
-            {"min_width": self._width, "min_height": self._height} if self._shrink > 1 else {}
-        )
+        smallest = {"min_width": self._width, "min_height": self._height} if self.shrink > 1 else {}
         return np.asarray(simplejpeg.decode_jpeg(_JPEG_START + tables + body, **smallest))
 
 

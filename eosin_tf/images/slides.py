@@ -8,9 +8,11 @@ import numpy as np
 import openslide
 
 from eosin_tf.errors import UserError
+from eosin_tf.images.formats import CONVERT
 from eosin_tf.images.grid import Box
 from eosin_tf.images.pictures import to_rgb
 from eosin_tf.images.pixel_size import in_microns
+from eosin_tf.images.profiles import srgb_converter
 from eosin_tf.images.source import Level, Source
 
 
@@ -18,11 +20,16 @@ def open_slide(path: Path, vendor: str, open_files: ExitStack) -> Source:
     try:
         slide = open_files.enter_context(openslide.OpenSlide(path))
     except openslide.OpenSlideError as error:
+        if vendor == "ventana":
+            raise UserError(
+                f"{path}: is a Ventana BIF slide that OpenSlide does not read ({error}), as those "
+                f"from DP 200 and DP 600 scanners often are. {CONVERT} Or have the scanner save "
+                "TIFF or DICOM."
+            ) from error
         if "unsupported" not in str(error).lower():
             raise
         raise UserError(
-            f"{path}: is encoded in a way that OpenSlide does not read ({error}). Convert it to "
-            "OME-TIFF, with QuPath or Bio-Formats."
+            f"{path}: is encoded in a way that OpenSlide does not read ({error}). {CONVERT}"
         ) from error
 
     def stated(name: str, default: float) -> float:
@@ -37,7 +44,20 @@ def open_slide(path: Path, vendor: str, open_files: ExitStack) -> Source:
     ]
     across = stated("mpp-x", 0)
     pixel_size = in_microns(across, stated("mpp-y", across), "µm")
-    return Source(path, levels, pixel_size, is_slide=True, origin=origin, vendor=vendor)
+    centre_x, centre_y = (
+        float(slide.properties.get(f"hamamatsu.{axis}OffsetFromSlideCentre", 0)) for axis in "XY"
+    )
+    profile = slide.color_profile
+    return Source(
+        path,
+        levels,
+        pixel_size,
+        is_slide=True,
+        origin=origin,
+        vendor=vendor,
+        centre_nm=(centre_x, centre_y),
+        to_srgb=srgb_converter(profile.tobytes() if profile else None),
+    )
 
 
 def _read(slide: openslide.OpenSlide, level: int, origin: tuple[int, int], box: Box) -> np.ndarray:

@@ -1,13 +1,15 @@
 """Open an image file with the library that suits it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import openslide
 
 from eosin_tf.errors import UserError, reading
+from eosin_tf.images.czi import open_czi
 from eosin_tf.images.files import is_part_of_vms
+from eosin_tf.images.formats import CONVERT, check_format_is_read
 from eosin_tf.images.halving import with_half_level
 from eosin_tf.images.pictures import read_picture
 from eosin_tf.images.slides import open_slide
@@ -16,25 +18,23 @@ from eosin_tf.images.ycbcr import in_rgb
 from eosin_tf.limits import MAX_SLIDE_PIXELS
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_EXPORT = "Export it as OME-TIFF, with QuPath or Bio-Formats."
+_CZI_SIGNATURE = b"ZISR"
 _DAMAGED = (
-    f"is damaged, cut short, or of a kind that OpenSlide does not read. Copy it again. {_EXPORT}"
+    f"is damaged, cut short, or of a kind that OpenSlide does not read. Copy it again. {CONVERT}"
 )
 # Where OpenSlide does not know such a file, what else could be read in it is a preview or a label.
 _SLIDES_ONLY = {
-    ".vsi": f"is an Olympus slide, which OpenSlide does not read. {_EXPORT}",
-    ".isyntax": f"is a Philips iSyntax slide, which OpenSlide does not read. {_EXPORT}",
     ".mrxs": "is only a preview. Put the folder of the same name, with Slidedat.ini, beside it.",
-} | dict.fromkeys(
-    (".ndpi", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi", ".avs", ".dcm"), _DAMAGED
-)
+    ".bif": f"is a Ventana BIF slide, but {_DAMAGED}",
+} | dict.fromkeys((".ndpi", ".scn", ".vms", ".vmu", ".svslide", ".czi", ".avs", ".dcm"), _DAMAGED)
 
 
 @contextmanager
 def open_source(path: Path) -> Iterator[Source]:
+    check_format_is_read(path)
     with ExitStack() as open_files:
         with reading(path, "an image"):
-            source = _open(path, open_files)
+            source = _open(path, open_files).with_aperture()
         if source.bounds.right * source.bounds.bottom > MAX_SLIDE_PIXELS:
             raise UserError(f"{path}: is past the limit of {MAX_SLIDE_PIXELS:,} pixels. Crop it.")
         yield with_half_level(source)
@@ -45,6 +45,10 @@ def _open(path: Path, open_files: ExitStack) -> Source:
         signature = file.read(4)
     if not signature:
         raise ValueError("the file is empty")
+    if signature == _CZI_SIGNATURE:
+        with suppress(openslide.OpenSlideError, UserError):
+            return in_rgb(open_slide(path, "zeiss", open_files))
+        return open_czi(path, open_files)
     vendor = openslide.OpenSlide.detect_format(path)
     if vendor == "generic-tiff":
         vendor = None
@@ -56,8 +60,4 @@ def _open(path: Path, open_files: ExitStack) -> Source:
         from eosin_tf.images.tiff_files import open_tiff
 
         return open_tiff(path, open_files)
-    if vendor:
-        return in_rgb(open_slide(path, vendor, open_files))
-    rgb, pixel_size = read_picture(path)
-    source = Source.from_array(rgb, path, pixel_size)
-    return in_rgb(source) if path.suffix.lower() == ".jp2" else source
+    return in_rgb(open_slide(path, vendor, open_files)) if vendor else read_picture(path)

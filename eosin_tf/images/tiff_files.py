@@ -19,10 +19,13 @@ from eosin_tf.images.pictures import (
     check_picture_size,
     not_brightfield,
     read_picture,
+    stack_of_images,
     to_rgb,
     white_level,
 )
 from eosin_tf.images.pixel_size import PixelSize, in_microns
+from eosin_tf.images.profiles import srgb_converter
+from eosin_tf.images.pyramid import lacks_tiles
 from eosin_tf.images.scenes import side_by_side
 from eosin_tf.images.segments import Segments
 from eosin_tf.images.source import Level, Source, downsample_between
@@ -72,9 +75,10 @@ def open_tiff(path: Path, open_files: ExitStack) -> Source:
     is_upright = page.tags.valueof("Orientation", 1) == 1
     photometric = tifffile.PHOTOMETRIC(page.photometric).name
     if not is_upright or photometric in ("PALETTE", "SEPARATED", "CIELAB"):
-        rgb, stated = read_picture(path)  # Pillow turns and converts these.
-        return Source.from_array(rgb, path, images[0].pixel_size or stated)
-    sources = [_as_source(path, image) for image in images]
+        source = read_picture(path)  # Pillow turns and converts these.
+        return replace(source, pixel_size=images[0].pixel_size or source.pixel_size)
+    to_srgb = srgb_converter(page.iccprofile)
+    sources = [replace(_as_source(path, image), to_srgb=to_srgb) for image in images]
     if tiff.is_svs:
         return replace(sources[0], is_slide=True, vendor="aperio")
     return sources[0] if len(sources) == 1 else side_by_side(sources)
@@ -146,25 +150,38 @@ def _as_source(path: Path, image: _Image) -> Source:
             check_not_zeroed(stored)
         source = Source.from_array(to_rgb(stored, white_level(stored)), path, image.pixel_size)
     else:
-        next_downsample = width / pyramid[1][0].bounds.right if len(pyramid) > 1 else np.inf
-        if pyramid[0][0].can_shrink:  # A JPEG decoder gives the levels in between cheaply.
-            missing = [shrink for shrink in (2, 4) if 1.5 * shrink <= next_downsample]
-            pyramid[1:1] = [[Segments(page, shrink)] for shrink in missing]
-        white = _white_level(pyramid[-1], page)
-        levels = [
-            Level(
-                planes[0].bounds,
-                downsample_between(image.bounds, planes[0].bounds),
-                partial(_read_rgb, planes, white),
-                planes[0].chunk,
-            )
-            for planes in pyramid
-        ]
+        levels = _tiled_levels(pyramid, page)
         is_slide = len(series.levels) > 1 or width * height > _LARGEST_TILED_PICTURE
         source = Source(path, levels, image.pixel_size, is_slide)
     decoder_may_convert = "JP" in tifffile.COMPRESSION(page.compression).name  # JPEG or JPEG 2000.
     says_ycbcr = page.photometric == tifffile.PHOTOMETRIC.YCBCR and not decoder_may_convert
     return ycbcr.converted(source) if says_ycbcr else ycbcr.in_rgb(source)
+
+
+def _tiled_levels(stored: list[list[Segments]], page: tifffile.TiffPage) -> list[Level]:
+    """`stored` has the planes of each level, finest first."""
+    finest = stored[0][0]
+    coarser = [
+        planes
+        for planes in stored[1:]
+        if not any(lacks_tiles(plane.tiles, finest.tiles) for plane in planes)
+    ]
+    next_downsample = finest.bounds.right / coarser[0][0].bounds.right if coarser else np.inf
+    # A JPEG decoder gives the levels in between cheaply.
+    shrinks = [shrink for shrink in (2, 4) if finest.can_shrink and 1.5 * shrink <= next_downsample]
+    pyramid = [stored[0], *([Segments(page, shrink)] for shrink in shrinks), *coarser]
+    white = _white_level(pyramid[-1], page)
+    return [
+        Level(
+            planes[0].bounds,
+            downsample_between(finest.bounds, planes[0].bounds),
+            partial(_read_rgb, planes, white),
+            planes[0].chunk,
+            is_stored=planes[0].shrink == 1,
+            tiles=planes[0].tiles,
+        )
+        for planes in pyramid
+    ]
 
 
 def _check_is_one_colour_plane(path: Path, series: tifffile.TiffPageSeries) -> None:
@@ -176,7 +193,7 @@ def _check_is_one_colour_plane(path: Path, series: tifffile.TiffPageSeries) -> N
     if channels != 3 and (colour_axis, channels) != ("S", 4):
         raise not_brightfield(path, "greyscale" if channels == 1 else "fluorescence")
     if any(size > 1 for size in sizes.values()):
-        raise UserError(f"{path}: holds a stack of images. Export the plane to count in.")
+        raise stack_of_images(path)
 
 
 def _white_level(coarsest: Sequence[Segments], page: tifffile.TiffPage) -> int:

@@ -84,7 +84,7 @@ class View:
 
 def _read_chunk(source: Source, level: Level, box: Box) -> np.ndarray:
     with reading(source.path, "an image"):
-        return level.read(box)
+        return source.read(level, box)
 
 
 def _copy(level: Level, chunk: Callable[[Box], np.ndarray], block: Box) -> np.ndarray:

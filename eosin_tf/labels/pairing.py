@@ -7,6 +7,8 @@ from pathlib import Path
 
 from eosin_tf.errors import UserError
 from eosin_tf.images import files
+from eosin_tf.images.formats import is_unread
+from eosin_tf.labels.claims import Claim, claims_under
 from eosin_tf.labels.metadata import Row, find_metadata, read_metadata
 from eosin_tf.labels.reviews import is_review_file, review_files
 from eosin_tf.origins import read_origin, result_folders
@@ -31,15 +33,16 @@ def find_pairs(folder: Path, problems: list[str]) -> list[Pair]:
         return list(_reviewed_results(folder, problems))
     if not images:
         raise UserError(f"{folder}: holds no images. Put them in images/, and masks in masks/.")
+    converted = {files.image_key(image) for image in images if not is_unread(image)}
+    images = [i for i in images if not is_unread(i) or files.image_key(i) not in converted]
     namesakes = defaultdict(list)
     for image in images:
-        namesakes[files.name_key(files.stem(image))].append(image)
+        namesakes[files.image_key(image)].append(image)
     labels_of = defaultdict(list)
-    for path in [*masks, *files.files_under(folder, files.ANNOTATION_SUFFIXES)]:
-        named = next(
-            (namesakes[key] for key in files.annotation_keys(path) if key in namesakes), []
-        )
-        owners = files.best_matches(path, named)
+    for claim in [*map(Claim.by_name, masks), *claims_under(folder, set(namesakes))]:
+        path = claim.file
+        named = next((namesakes[key] for key in claim.keys if key in namesakes), [])
+        owners = files.best_matches(claim.place, named)
         may_be_something_else = (
             path.suffix.lower() in (".json", ".xml") and path.parent.name not in files.LABEL_FOLDERS
         )
@@ -47,7 +50,7 @@ def find_pairs(folder: Path, problems: list[str]) -> list[Pair]:
             labels_of[owners[0]].append(path)
         elif owners:
             problems.append(f"{owners[1]}: has the same name as {owners[0]}. Rename one.")
-        elif not may_be_something_else:
+        elif not may_be_something_else and not claim.is_listed:
             problems.append(f"{path}: no image has this name. Add the image or remove the file.")
 
     paths = {image: files.printable(image.relative_to(folder).as_posix()) for image in images}
@@ -64,7 +67,7 @@ def find_pairs(folder: Path, problems: list[str]) -> list[Pair]:
         elif has_groups and not row.get("group"):
             problems.append(f"{image}: has no group in {table}. Add one, spelling the name alike.")
         else:
-            is_unique = len(namesakes[files.name_key(files.stem(image))]) == 1
+            is_unique = len(namesakes[files.image_key(image)]) == 1
             name = files.printable(files.stem(image)) if is_unique else relative
             pairs.append(Pair(name, image, tuple(labels), row))
     return pairs

@@ -6,7 +6,7 @@ from typing import Any
 
 import shapely
 
-from eosin_tf.labels.shapes import SQUAMOUS, Annotations, Shape, valid_shapes
+from eosin_tf.labels.shapes import SQUAMOUS, Annotations, Shape, gather
 from eosin_tf.storage import Json
 
 # QuPath throws on a class without a colour.
@@ -21,7 +21,6 @@ COLOURS = {
     "Included": [0, 188, 212],
     SQUAMOUS: [0, 188, 212],
 }
-_MOST_OPEN_SHARE = 0.1  # A line whose ends are nearer than this share of its length is an outline.
 
 
 def feature(
@@ -44,28 +43,15 @@ def read_geojson(path: Path, content: Any) -> Annotations:
         isinstance(f, dict) and "type" in f for f in features
     ):
         raise ValueError("it is JSON, but not GeoJSON")
-    shapes: list[Shape] = []
-    lines = []
+    drawn = []
     for entry in features:
         properties, stored = entry.get("properties") or {}, entry.get("geometry", entry)
-        if not stored:
-            continue
-        label, name = _class_of(properties.get("classification")), str(properties.get("name") or "")
-        geometry = shapely.geometry.shape(stored)
-        parts = list(shapely.get_parts(shapely.get_parts(geometry)))
-        strokes = [part for part in parts if part.geom_type == "LineString"]
-        for stroke in shapely.get_parts(shapely.line_merge(shapely.MultiLineString(strokes))):
-            parts.append(shapely.Polygon(stroke.coords) if _is_outline(stroke) else stroke)
-            if not parts[-1].area:
-                lines.append(stroke)
-        shapes += valid_shapes(shapely.GeometryCollection(parts), label, name, _score(properties))
-    rulers = sum(len(line.coords) == 2 for line in lines)
-    return Annotations(path, shapes, rulers=rulers, open_lines=len(lines) - rulers)
-
-
-def _is_outline(line: shapely.LineString) -> bool:
-    gap = shapely.Point(line.coords[0]).distance(shapely.Point(line.coords[-1]))
-    return len(line.coords) > 3 and gap <= _MOST_OPEN_SHARE * line.length
+        if stored:
+            label, name = _class_of(properties.get("classification")), properties.get("name") or ""
+            drawn.append(
+                Shape(shapely.geometry.shape(stored), label, str(name), _score(properties))
+            )
+    return gather(path, drawn)
 
 
 def _class_of(classification: Any) -> str:

@@ -1,7 +1,9 @@
 """The regions of interest that limit a count."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,11 +14,21 @@ from eosin_tf.images import files
 from eosin_tf.images.shapes import areas_of
 from eosin_tf.images.source import Source
 from eosin_tf.labels.annotations import read_annotations
+from eosin_tf.labels.claims import Claim, claims_under, listed_claims
+from eosin_tf.labels.holes import Cutting, lies_in
 from eosin_tf.labels.qupath import read_geojson
-from eosin_tf.labels.shapes import LARGEST_CELL_UM2
+from eosin_tf.labels.shapes import LARGEST_CELL_UM2, Shape
 from eosin_tf.progress import log
 from eosin_tf.storage import PathLike
 
+_NUMBER = r"( ?\d+)?"
+_NO_PLACE_TO_COUNT = re.compile(
+    r"(no[nt]? ?(squamous|epitheli|tissue).*|background|glass|white ?space)" + _NUMBER
+)
+_OTHER_TISSUE = re.compile(
+    r"((connective|other)( tissue)?|(glandular|columnar|gastric)( epithelium| mucosa)?|exudate"
+    r"|stroma|lamina propria|submucosa|muscle|muscularis.*|necrosis|blood|mucus|debris)" + _NUMBER
+)
 _LEAST_SHARE_INSIDE = 0.5
 # A file of regions or a geometry; or, where a folder has no file for an image, why not.
 GivenRoi: TypeAlias = Path | shapely.Geometry | UserError | None
@@ -28,7 +40,7 @@ class Roi:
 
     Attributes:
         path: The file that it came from, or `roi` for a geometry.
-        outline: All its regions, less those classed Ignore*.
+        outline: All its regions, less what is classed as not to be counted.
         named: The same for each name or, for shapes without a name, each class.
     """
 
@@ -47,13 +59,41 @@ def assign_rois(roi: PathLike | shapely.Geometry | None, images: list[Path]) -> 
         return [roi]
     path = files.existing(roi).absolute()
     if path.is_dir():
-        assigned = RoiFolder(path).assign(images)
-        return [assigned[image] for image in images]
-    if len(images) > 1:
+        claims = list(claims_under(path, set(map(files.image_key, images))))
+    elif len(images) == 1:
+        return [path]
+    elif not (claims := listed_claims(path)):
         raise UserError(
             f"{roi}: one file cannot outline {len(images)} images. Give a folder of them."
         )
-    return [path]
+    return _share_out(path, claims, images)
+
+
+def _share_out(given: Path, claims: list[Claim], images: list[Path]) -> list[GivenRoi]:
+    """Each image's file. No claim serves two images: the one whose folders fit best gets it."""
+    claims_on, namesakes = defaultdict(list), defaultdict(list)
+    for claim in claims:
+        for key in set(claim.keys):
+            claims_on[key].append(claim)
+    for image in images:
+        namesakes[files.image_key(image)].append(image)
+
+    def file_for(image: Path) -> Path | UserError:
+        own = claims_on[files.image_key(image)]
+        best = files.best_matches(image, [claim.place for claim in own])
+        if len(best) != 1:
+            return UserError(
+                f"{image}: {given} has {len(best)} region files of its name. "
+                f"Give it exactly one, such as {files.stem(image)}.geojson."
+            )
+        if files.best_matches(best[0], namesakes[files.image_key(image)]) != [image]:
+            return UserError(
+                f"{image}: shares its name with another slide, and {best[0]} may be that one's. "
+                "Put the region files in subfolders named like the slides'."
+            )
+        return next(claim.file for claim in own if claim.place == best[0])
+
+    return [file_for(image) for image in images]
 
 
 def read_roi(given: Path | shapely.Geometry, source: Source, mpp: float) -> Roi:
@@ -69,16 +109,20 @@ def read_roi(given: Path | shapely.Geometry, source: Source, mpp: float) -> Roi:
     else:
         path = Path("roi")
         annotations = read_geojson(path, given.__geo_interface__)
-    ignored = shapely.union_all([s.geometry for s in annotations.shapes if s.is_ignored])
-    regions = [s for s in annotations.shapes if not s.is_ignored and s.is_region(mpp)]
     if annotations.open_lines:
         raise UserError(
             f"{path}: has {annotations.open_lines} open lines, which outline nothing. Close each "
             "into a region, or remove it."
         )
     annotations.mention_lines()
-    if small := sum(not s.is_ignored and not s.is_region(mpp) for s in annotations.shapes):
+    left_out, kept = _sort_out(annotations.shapes, mpp)
+    regions = [shape for shape in kept if shape.is_region(mpp)]
+    if small := len(kept) - len(regions):
         log.warning("%s: %d shapes are too small for regions, and are passed over.", path, small)
+    if names := ", ".join(sorted({s.label or s.name for s in left_out if s.is_region(mpp)})):
+        if not regions:
+            raise UserError(f"{path}: has only areas to leave out ({names}). Draw one to count in.")
+        log.info("%s: not counting in %s.", path, names)
     if not regions:
         raise UserError(
             f"{path}: has no region, which is a shape of over {LARGEST_CELL_UM2:,} µm². Draw one."
@@ -90,48 +134,53 @@ def read_roi(given: Path | shapely.Geometry, source: Source, mpp: float) -> Roi:
             f"{path}: lies mostly outside {source.path.name}. Check that it was drawn on that "
             "image, at full resolution."
         )
-    outline = areas_of((drawn - ignored) & frame)
+    remains = _without(path, regions, left_out)
+    outline = areas_of(shapely.union_all([s.geometry for s in remains]) & frame)
     if outline.is_empty:
         raise UserError(f"{path}: all of its regions are to be ignored. Draw one to count in.")
-    by_name = defaultdict(list)
-    for shape in regions:
+    by_name: dict[str, list[shapely.Geometry]] = {s.name or s.label: [] for s in regions}
+    for shape in remains:
         by_name[shape.name or shape.label].append(shape.geometry)
     by_name.pop("", None)
     named = {name: areas_of(shapely.union_all(parts) & outline) for name, parts in by_name.items()}
     return Roi(path, outline, named)
 
 
-class RoiFolder:
-    """Region files, each named like its image or lying in a folder that is."""
+def _sort_out(shapes: Sequence[Shape], mpp: float) -> tuple[list[Shape], list[Shape]]:
+    """What is left out, and the rest. Other kinds of tissue count only where they are all."""
+    left_out, other_tissue, wanted = [], [], []
+    for shape in shapes:
+        if shape.is_ignored or shape.is_called(_NO_PLACE_TO_COUNT):
+            left_out.append(shape)
+        elif shape.is_called(_OTHER_TISSUE):
+            other_tissue.append(shape)
+        else:
+            wanted.append(shape)
+    if any(shape.is_region(mpp) for shape in wanted):
+        return left_out + other_tissue, wanted
+    return left_out, other_tissue + wanted
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._by_key: dict[str, list[Path]] = defaultdict(list)
-        for path in files.files_under(folder, files.ANNOTATION_SUFFIXES):
-            for key in set(files.annotation_keys(path)):
-                self._by_key[key].append(path)
 
-    def assign(self, images: list[Path]) -> dict[Path, Path | UserError]:
-        """Each image's file. No file serves two images: the one whose folders fit best gets it."""
-        namesakes = defaultdict(list)
-        for image in images:
-            namesakes[files.name_key(files.stem(image))].append(image)
-        return {
-            image: self._file_for(image, group, self._by_key[key])
-            for key, group in namesakes.items()
-            for image in group
-        }
+def _without(path: Path, regions: list[Shape], left_out: list[Shape]) -> list[Shape]:
+    """The regions' pieces, less what is left out. Islands in a region's hole stay."""
+    pieces = _pieces(regions)
+    cutting = Cutting(pieces)
+    for area in _pieces(left_out):
+        touched = cutting.touched_by(area)
+        classes_around = {pieces[n].label for n in touched if lies_in(area, pieces[n])}
+        for number in touched:
+            piece = pieces[number]
+            is_within = lies_in(piece, area)
+            if is_within and not area.is_ignored and not classes_around:
+                raise UserError(
+                    f"{path}: a region to count lies within one of {area.label or area.name}. "
+                    "Cut it out of that one, or remove it."
+                )
+            if not (is_within and piece.label in classes_around):
+                cutting.cut(area, [number])
+    return cutting.remains()
 
-    def _file_for(self, image: Path, namesakes: list[Path], found: list[Path]) -> Path | UserError:
-        best = files.best_matches(image, found)
-        if len(best) != 1:
-            return UserError(
-                f"{image}: {self._folder} has {len(best)} region files of its name. "
-                f"Give it exactly one, such as {files.stem(image)}.geojson."
-            )
-        if files.best_matches(best[0], namesakes) != [image]:
-            return UserError(
-                f"{image}: shares its name with another slide, and {best[0]} may be that one's. "
-                "Put the region files in subfolders named like the slides'."
-            )
-        return best[0]
+
+def _pieces(shapes: list[Shape]) -> list[Shape]:
+    parts = ((shape, part) for shape in shapes for part in shapely.get_parts(shape.geometry))
+    return [replace(shape, geometry=part) for shape, part in parts if part.area]

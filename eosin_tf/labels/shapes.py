@@ -1,5 +1,7 @@
 """Annotated shapes, whichever tool wrote them."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,12 +10,19 @@ import shapely
 
 from eosin_tf.errors import UserError
 from eosin_tf.images.grid import Box
+from eosin_tf.labels.outlines import repaired
+from eosin_tf.limits import MAX_ANNOTATION_BYTES
 from eosin_tf.progress import log
 
 LARGEST_CELL_UM2 = 1000  # A larger shape is a region.
 SQUAMOUS = "Squamous epithelium"
 _WIDEST_CELL_UM, _LARGEST_SPECK_UM2 = 14, 6
 _IGNORED = ("Ignore", "Doubtful", "Undecided", "Excluded")
+_SAYS_LEAVE_OUT = re.compile(
+    r"(ignore|exclu(de|sion)|do not count|(not |un)(evaluable|readable|usable)|out of focus"
+    r"|art[ei]fact|(tissue )?fold|(air )?bubble|blur|blurr(ed|y)|pen|ink)(s|d|ed)?(?![a-z]).*"
+)
+_MOST_OPEN_SHARE = 0.1  # A line whose ends are nearer than this share of its length is an outline.
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,16 @@ class Shape:
 
     @property
     def is_ignored(self) -> bool:
-        return any(map(self.has_class, _IGNORED))
+        """QuPath leaves out every class with a star. Its `Region*` is for areas to work in."""
+        is_starred = any(name.endswith("*") for name in self.classes) and not self.has_class(
+            "Region"
+        )
+        return is_starred or any(map(self.has_class, _IGNORED)) or self.is_called(_SAYS_LEAVE_OUT)
+
+    def is_called(self, pattern: re.Pattern[str]) -> bool:
+        """Whether a class or, without one, the name fits, in lower case and with plain spaces."""
+        names = self.classes if self.label else [self.name]
+        return any(pattern.fullmatch(re.sub(r"[\s_-]+", " ", name.casefold())) for name in names)
 
     @property
     def is_doubtful_point(self) -> bool:
@@ -102,6 +120,33 @@ class Annotations:
             )
 
 
+def check_annotation_size(path: Path, size: int) -> None:
+    if size > MAX_ANNOTATION_BYTES:
+        raise UserError(f"{path}: is past the limit of {MAX_ANNOTATION_BYTES:,} bytes. Split it.")
+
+
+def gather(path: Path, drawn: Iterable[Shape]) -> Annotations:
+    """A file's shapes as they were drawn, made valid. Lines that nearly close become outlines."""
+    shapes: list[Shape] = []
+    lines = []
+    for shape in drawn:
+        parts = list(shapely.get_parts(shapely.get_parts(shape.geometry)))
+        strokes = [part for part in parts if part.geom_type == "LineString"]
+        for stroke in shapely.get_parts(shapely.line_merge(shapely.MultiLineString(strokes))):
+            parts.append(shapely.Polygon(stroke.coords) if _is_outline(stroke) else stroke)
+            if not parts[-1].area:
+                lines.append(stroke)
+        geometry = shapely.GeometryCollection(parts)
+        shapes += valid_shapes(geometry, shape.label, shape.name, shape.score)
+    rulers = sum(len(line.coords) == 2 for line in lines)
+    return Annotations(path, shapes, rulers=rulers, open_lines=len(lines) - rulers)
+
+
+def _is_outline(line: shapely.LineString) -> bool:
+    gap = shapely.Point(line.coords[0]).distance(shapely.Point(line.coords[-1]))
+    return len(line.coords) > 3 and gap <= _MOST_OPEN_SHARE * line.length
+
+
 def valid_shapes(
     geometry: shapely.Geometry, label: str, name: str = "", score: float | None = None
 ) -> list[Shape]:
@@ -110,11 +155,8 @@ def valid_shapes(
         raise ValueError("a coordinate is not a number")
     parts = shapely.get_parts(shapely.get_parts(geometry))
     geometries = [part for part in parts if part.geom_type == "Point" and not part.is_empty]
-    polygons = [part for part in parts if part.geom_type == "Polygon"]
-    repaired = shapely.make_valid(
-        np.array(polygons, object), method="structure", keep_collapsed=False
-    )
-    pieces = [piece for piece in shapely.get_parts(repaired) if piece.area]
+    areas = [repaired(part) for part in parts if part.geom_type == "Polygon"]
+    pieces = [piece for piece in shapely.get_parts(areas) if piece.area]
     if len(pieces) == 1:
         geometries += pieces
     elif pieces:

@@ -1,19 +1,22 @@
-"""ImageScope and ASAP XML."""
+"""The XML of ImageScope, HALO and ASAP."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 import shapely
-from shapely import affinity
 
+from eosin_tf.labels.holes import Cutting, lies_in
+from eosin_tf.labels.outlines import closed_spline, ellipse_in, outline_through
 from eosin_tf.labels.shapes import Annotations, Shape, valid_shapes
 
-_POLYGON, _RECTANGLE, _ELLIPSE, _ARROW, _RULER = "01234"  # ImageScope's region types.
+# ImageScope numbers the types of region, and HALO names them.
+_POLYGON, _RECTANGLE, _ELLIPSE, _ARROW, _RULER = "Polygon", "Rectangle", "Ellipse", "Arrow", "Ruler"
+_NUMBERED = {"0": _POLYGON, "1": _RECTANGLE, "2": _ELLIPSE, "3": _ARROW, "4": _RULER}
 _JOIN_SHARE = 0.15  # Strokes meet if their ends are this near, of the gap that each leaves open.
 _LEAST_OPEN_GAP = 4.0  # In pixels: a stroke whose own ends are nearer is closed.
-_INSIDE_HOLE = 0.9  # A shape with this share of it in a hole was drawn there on purpose.
 
 
 @dataclass(frozen=True)
@@ -25,18 +28,13 @@ class _Region:
 
 
 def _number(text: str) -> float:
-    return float(text.replace(",", "."))  # Both writers follow the system's locale.
+    return float(text.replace(",", "."))  # The writers follow the system's locale.
 
 
-def _vertices(element: Element, tag: str) -> np.ndarray:
-    points = [
-        (_number(vertex.attrib["X"]), _number(vertex.attrib["Y"])) for vertex in element.iter(tag)
-    ]
+def _vertices(element: Element, *tags: str) -> np.ndarray:
+    vertices = [vertex for tag in tags for vertex in element.iter(tag)]
+    points = [(_number(vertex.attrib["X"]), _number(vertex.attrib["Y"])) for vertex in vertices]
     return np.reshape(points, (-1, 2))
-
-
-def _outline(points: np.ndarray) -> shapely.Geometry:
-    return shapely.Polygon(points) if len(points) >= 3 else shapely.MultiPoint(points[:1])
 
 
 def read_asap(path: Path, root: Element) -> Annotations:
@@ -49,36 +47,33 @@ def read_asap(path: Path, root: Element) -> Annotations:
             rulers += 1
             continue
         if kind == "Spline" and len(points) >= 3:
-            points = _closed_spline(points)
-        geometry = shapely.MultiPoint(points) if kind in ("Dot", "PointSet") else _outline(points)
+            points = closed_spline(points)
+        are_dots = kind in ("Dot", "PointSet")
+        geometry = shapely.MultiPoint(points) if are_dots else outline_through(points)
         shapes += valid_shapes(geometry, "" if group == "None" else group)
     return Annotations(path, shapes, rulers=rulers)
 
 
-def _closed_spline(points: np.ndarray) -> np.ndarray:
-    from scipy.interpolate import CubicSpline
-
-    curve = CubicSpline(range(len(points) + 1), [*points, points[0]], bc_type="periodic")
-    return np.asarray(curve(np.arange(0, len(points), 1 / 8)))
-
-
-def read_imagescope(path: Path, root: Element) -> Annotations:
-    shapes: list[Shape] = []
+def read_layers(path: Path, root: Element) -> Annotations:
+    """ImageScope's and HALO's layers of regions."""
+    layers = []
     rulers = 0
     for layer in root.iter("Annotation"):
         layer_names = [layer.get("Name", ""), *_attribute_names(layer)]
         regions = []
         for element in layer.iter("Region"):
-            points, kind = _vertices(element, "Vertex"), element.get("Type", _POLYGON)
+            points, kind = _vertices(element, "Vertex", "V"), element.get("Type", _POLYGON)
+            kind = _NUMBERED.get(kind, kind)
             if kind in (_ARROW, _RULER):
                 rulers += 1
             elif len(points):
                 names = [*layer_names, *_attribute_names(element), element.get("Text", "")]
                 label = ": ".join(dict.fromkeys(filter(None, map(str.strip, names))))
-                regions.append(_Region(points, kind, label, element.get("NegativeROA") == "1"))
-        shapes += _with_holes(_join_strokes(regions))
+                is_hole = element.get("NegativeROA", "").lower() in ("1", "true")
+                regions.append(_Region(points, kind, label, is_hole))
+        layers.append(_join_strokes(regions))
     mpp = _number(root.get("MicronsPerPixel") or "0") or None
-    return Annotations(path, shapes, mpp, rulers=rulers)
+    return Annotations(path, _with_holes(layers), mpp, rulers=rulers)
 
 
 def _attribute_names(element: Element) -> list[str]:
@@ -95,9 +90,8 @@ def _geometry(region: _Region) -> shapely.Geometry:
     if region.kind == _RECTANGLE and len(points) == 2:
         return shapely.box(*points[0], *points[1])
     if region.kind == _ELLIPSE:
-        circle = shapely.Point((points.min(0) + points.max(0)) / 2).buffer(1)
-        return affinity.scale(circle, *np.ptp(points, axis=0) / 2)
-    return _outline(points)
+        return ellipse_in(*points.min(0), *points.max(0))
+    return outline_through(points)
 
 
 def _join_strokes(regions: list[_Region]) -> list[_Region]:
@@ -141,31 +135,27 @@ def _join_strokes(regions: list[_Region]) -> list[_Region]:
     return joined
 
 
-def _with_holes(regions: list[_Region]) -> list[Shape]:
-    """A hole cuts the shapes of its layer, but not those drawn inside it. One that cuts none is
-    an area to ignore."""
-    shapes, holes = (
-        [
-            shape
-            for region in regions
-            if region.is_hole == side
-            for shape in valid_shapes(_geometry(region), region.label)
-        ]
-        for side in (False, True)
-    )
-    index = shapely.STRtree([shape.geometry for shape in shapes])
-    unused = []
-    for hole in holes:
-        cut = [
-            number
-            for number in index.query(hole.geometry, "intersects")
-            if (shapes[number].geometry & hole.geometry).area
-            < _INSIDE_HOLE * shapes[number].geometry.area
-        ]
-        for number in cut:
-            shapes[number] = replace(
-                shapes[number], geometry=shapes[number].geometry - hole.geometry
-            )
-        if not cut:
-            unused.append(Shape(hole.geometry, "Ignore*"))
-    return shapes + unused
+def _with_holes(layers: Sequence[list[_Region]]) -> list[Shape]:
+    """A hole cuts shapes of its own layer or else of any, but not the islands that lie in it.
+
+    One that cuts nothing is an area to ignore.
+    """
+    shapes, layer_of, holes = [], [], []
+    for layer, regions in enumerate(layers):
+        for region in regions:
+            for shape in valid_shapes(_geometry(region), region.label):
+                if region.is_hole:
+                    holes.append((layer, shape))
+                else:
+                    shapes.append(shape)
+                    layer_of.append(layer)
+    cutting, ignored = Cutting(shapes), []
+    for layer, hole in holes:
+        around = [n for n in cutting.touched_by(hole) if not lies_in(shapes[n], hole)]
+        if own := [n for n in around if layer_of[n] == layer]:
+            cutting.cut(hole, own)
+        elif any(lies_in(hole, shapes[n]) for n in around):
+            cutting.cut(hole, around)
+        else:
+            ignored.append(Shape(hole.geometry, "Ignore*"))
+    return cutting.remains() + ignored

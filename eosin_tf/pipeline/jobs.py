@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from eosin_tf.counting.fields import FieldSize
 from eosin_tf.errors import UserError
 from eosin_tf.images.arrays import ImageLike, open_image
 from eosin_tf.images.files import input_hash
-from eosin_tf.images.pixel_size import resolve_mpp
 from eosin_tf.images.source import Source
 from eosin_tf.labels.regions import GivenRoi, Roi, read_roi
 from eosin_tf.model.loading import Model, load_model
+from eosin_tf.pipeline.scale import field_size, find_mpp, with_cut_out_field
 from eosin_tf.pipeline.settings import Settings
 from eosin_tf.result.summary import Provenance, Region
 from eosin_tf.storage import json_hash
@@ -21,7 +22,12 @@ from eosin_tf.version import __version__
 
 @dataclass(frozen=True)
 class Job:
-    """`mpp` is the source's pixel size, and `mpp_source` says how that is known."""
+    """What `run_job` needs.
+
+    Attributes:
+        mpp: The source's pixel size. `mpp_source` says how that is known.
+        field: None for an image that is smaller than one.
+    """
 
     source: Source
     settings: Settings
@@ -29,6 +35,7 @@ class Job:
     roi: Roi | None
     mpp: float
     mpp_source: str
+    field: FieldSize | None
 
     @property
     def region(self) -> Region:
@@ -57,7 +64,7 @@ class Job:
         options = [
             self.mpp_source,
             settings.tissue,
-            settings.hpf_mm2,
+            self.field.area_mm2 if self.field else None,
             settings.one_field,
             settings.runtime,
         ]
@@ -89,12 +96,12 @@ def open_job(image: ImageLike, settings: Settings, given_roi: GivenRoi) -> Itera
     if isinstance(given_roi, UserError):
         raise given_roi
     model = load_model(settings.model)
-    with open_image(image) as source:
-        mpp, mpp_source = resolve_mpp(
-            source.path, source.pixel_size, settings.mpp, settings.force_mpp
-        )
+    with open_image(image) as opened:
+        source = with_cut_out_field(opened, settings)
+        mpp, mpp_source = find_mpp(source, settings)
+        field = field_size(source, settings, mpp, mpp_source)
         roi = read_roi(given_roi, source, mpp) if given_roi is not None else None
-        yield Job(source, settings, model, roi, mpp, mpp_source)
+        yield Job(source, settings, model, roi, mpp, mpp_source, field)
 
 
 def _pixel_hash(source: Source) -> str:

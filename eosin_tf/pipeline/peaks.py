@@ -1,6 +1,5 @@
 """Which peaks an image has, and where there is too little to give one."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,10 +8,7 @@ import shapely
 from eosin_tf.counting.fields import FieldSearch, FieldSize
 from eosin_tf.counting.fragments import Piece, find_pieces
 from eosin_tf.counting.image_count import ImageCount
-from eosin_tf.errors import UserError
-from eosin_tf.images.view import View
 from eosin_tf.labels.regions import Roi
-from eosin_tf.limits import MAX_FIELD_MM2
 from eosin_tf.pipeline.jobs import Job
 from eosin_tf.pipeline.roi import spots_inside
 from eosin_tf.result.counts import Caution, Field, Fragment, ImagePeak, NamedRegion, Peak
@@ -34,20 +30,6 @@ class FoundPeaks:
     outlines: dict[int, shapely.Geometry] = field(default_factory=dict)
     named: list[NamedRegion] = field(default_factory=list)
     warnings: list[Caution] = field(default_factory=list)
-
-
-def field_size(job: Job, view: View) -> FieldSize | None:
-    """None for an image that is smaller than one field."""
-    if not job.settings.one_field:
-        area = job.settings.hpf_mm2
-        return FieldSize.circle(area) if view.area_mm2 >= area else None
-    if view.area_mm2 > MAX_FIELD_MM2:
-        raise UserError(
-            f"{job.source.path}: covers {view.area_mm2:.3g} mm², too much for one field. Check "
-            "its pixel size, or leave out --one_field."
-        )
-    diagonal = math.hypot(*view.bounds.size) * view.mpp  # From anywhere, this takes in all of it.
-    return FieldSize(float(f"{view.area_mm2:.3g}"), diagonal)
 
 
 def find_image_peaks(counted: ImageCount, size: FieldSize | None, job: Job) -> FoundPeaks:

@@ -24,7 +24,7 @@ class Settings:
     mpp: float | None = None
     force_mpp: bool = False
     tissue: str = TISSUES[0]
-    hpf_mm2: float = STANDARD_FIELD_MM2
+    hpf_mm2: float | None = None
     one_field: bool = False
     maps: bool = False
     runtime: str = RUNTIMES[0]
@@ -32,9 +32,14 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_mpp(self.mpp, self.force_mpp)
-        check_range("hpf_mm2", self.hpf_mm2, 0.01, MAX_FIELD_MM2)
+        check_range("hpf_mm2", self.field_mm2, 0.01, MAX_FIELD_MM2)
         check_choice("tissue", self.tissue, TISSUES)
         check_choice("runtime", self.runtime, RUNTIMES)
+
+    @property
+    def field_mm2(self) -> float:
+        """The area to search with. Only a stated `hpf_mm2` may give a photo its scale."""
+        return STANDARD_FIELD_MM2 if self.hpf_mm2 is None else self.hpf_mm2
 
 
 def model_folder(model: PathLike) -> Path:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import eosin_tf
 from eosin_tf.errors import UserError, describe_failure
 from eosin_tf.progress import log
+from eosin_tf.threads import limit_library_threads
 from eosin_tf.tools.arguments import for_fire, suggestion
 from eosin_tf.tools.help import COMMANDS, command_help, overview
 
@@ -46,6 +47,7 @@ def _run(name: str = "--help", *arguments: str) -> None:
         command = for_fire(name, list(arguments))
         import fire
 
+        limit_library_threads()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         with _printing_the_log():
             fire.Fire(getattr(eosin_tf, name), command, f"eosin {name}", serialize=lambda _: None)

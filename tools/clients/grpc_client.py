@@ -10,6 +10,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+TIMEOUT_SECONDS = 600
+
 
 def build_request(images: np.ndarray, samples: int, seed: int) -> predict_pb2.PredictRequest:
     request = predict_pb2.PredictRequest()
@@ -26,7 +28,7 @@ def predict(
     # Float maps of one 512 × 512 tile already pass gRPC's default limit of 4 MB.
     with grpc.insecure_channel(address, [("grpc.max_receive_message_length", 2**30)]) as channel:
         service = prediction_service_pb2_grpc.PredictionServiceStub(channel)
-        reply = service.Predict(build_request(images, samples, seed), timeout=120)
+        reply = service.Predict(build_request(images, samples, seed), timeout=TIMEOUT_SECONDS)
     return {name: tf.make_ndarray(value) for name, value in reply.outputs.items()}
 
 

@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from urllib.request import Request, urlopen
 
+TIMEOUT_SECONDS = 600  # The server has its own, of 30 s unless --rest_api_timeout_in_ms is given.
+
 
 def request_body(image: bytes, mpp: float) -> str:
     row = {"image_bytes": {"b64": base64.b64encode(image).decode()}, "mpp": mpp}
@@ -28,7 +30,7 @@ def predict(url: str, image: bytes, mpp: float) -> dict[str, bytes]:
     request = Request(
         f"{url}:predict", request_body(image, mpp).encode(), {"Content-Type": "application/json"}
     )
-    with urlopen(request, timeout=120) as reply:
+    with urlopen(request, timeout=TIMEOUT_SECONDS) as reply:
         return read_reply(reply.read())
 
 

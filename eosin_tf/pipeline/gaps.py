@@ -1,0 +1,33 @@
+"""Refuse a slide whose fine pixels are missing where its overview shows tissue."""
+
+import numpy as np
+
+from eosin_tf.detection.appearance import feature
+from eosin_tf.detection.layout import BLOCK
+from eosin_tf.detection.scan import Scan
+from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.errors import UserError
+from eosin_tf.images.grid import block_sums, bounds_of
+
+_SPOTS_A_SIDE = BLOCK // SPOT
+_PALEST_TISSUE, _BLACK = 215, 8  # Of green in the overview, and of the scanned brightness.
+_BLANK_SPREAD = 0.002
+_HARMLESS_BLOCKS = 2
+
+
+def check_no_gaps(scanned: Scan) -> None:
+    """Empty tiles read as white, and would count as tissue without cells."""
+    tissue, looks = scanned.tissue, scanned.appearance
+    is_plain_tissue = tissue.mask & (tissue.overview[..., 1] < _PALEST_TISSUE)
+    is_tissue = block_sums(is_plain_tissue, _SPOTS_A_SIDE) > _SPOTS_A_SIDE**2 / 2
+    is_unstained = np.isnan(feature(looks, "log_density"))
+    is_blank = is_unstained & (feature(looks, "spread") < _BLANK_SPREAD)
+    is_blank |= feature(looks, "brightness") < _BLACK
+    shared = bounds_of(is_tissue).clipped(bounds_of(is_blank)).slices
+    gaps = np.count_nonzero(is_tissue[shared] & is_blank[shared])
+    if gaps > _HARMLESS_BLOCKS:
+        mm2 = gaps * _SPOTS_A_SIDE**2 * tissue.spot_mm2
+        raise UserError(
+            f"{scanned.view.source.path}: has empty tiles over {mm2:.2g} mm² in which its overview "
+            "shows tissue. Copy, export or scan it again."
+        )
