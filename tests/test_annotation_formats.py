@@ -243,6 +243,7 @@ def other_archive(path):
         ("a.xml", lambda path: as_cvat(path, (0, 0)), {"path": Path("c.png")}, "0 are named c.png"),
         ("a.ndpa", lambda path: as_ndpa(path, (9, 9)), {"pixel_size": None}, "NDP.view"),
         ("a.annotations", lambda path: as_halo(path, None), {"origin": (5, 5)}, "HALO may"),
+        ("a.zip", lambda path: as_imagej(path, None), {"is_turned": True}, "EXIF rotation"),
         ("a.zip", other_archive, {}, "unpack it"),
     ],
 )
@@ -286,6 +287,10 @@ def test_what_is_classed_as_no_place_to_count_is_left_out(tmp_path, name):
 def test_other_classes_count(tmp_path, name):
     drawn = [(square(0, 400), "Squamous epithelium"), (square(500, 700), name)]
     assert area_counted(tmp_path, *drawn) == 400**2 + 200**2
+
+
+def test_cells_of_other_tissue_cut_no_holes(tmp_path):
+    assert area_counted(tmp_path, (square(0, 400), None), (square(9, 29), "Stroma")) == 400**2
 
 
 def test_other_tissue_counts_where_nothing_else_is_drawn(tmp_path):

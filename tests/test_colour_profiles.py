@@ -85,13 +85,11 @@ def test_openslides_profile_is_applied(tmp_path):
         assert error_of(View(source, 0.5, 0.5).read(source.bounds)) < 1
 
 
-def test_remembered_colours_are_those_of_littlecms():
-    colours = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    colours[0, :2] = [[0], [255]]
-    expected = ImageCms.profileToProfile(Image.fromarray(colours), io.BytesIO(PROFILE), SRGB)
+def test_the_table_agrees_with_littlecms_and_keeps_white():
+    expected = ImageCms.profileToProfile(WIDE, io.BytesIO(PROFILE), SRGB)
     convert = srgb_converter(PROFILE)
-    convert(colours[::2, ::3])
-    np.testing.assert_array_equal([convert(colours), convert(colours)], [expected] * 2)
+    assert np.abs(convert(np.asarray(WIDE)) - np.asarray(expected, int)).max() <= 1
+    assert (convert(np.full((1, 1, 3), 255, np.uint8)) == 255).all()
 
 
 def test_srgb_needs_no_conversion():

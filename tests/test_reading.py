@@ -72,6 +72,12 @@ def test_every_form_gives_the_same_pixels(tmp_path, name):
     np.testing.assert_array_equal(read(tmp_path / name), RGB)
 
 
+def test_a_turned_picture_says_so(tmp_path):
+    turned(tmp_path / "a.jpg")
+    with open_source(tmp_path / "a.jpg") as source:
+        assert source.is_turned
+
+
 def test_transparent_and_unscanned_are_white(tmp_path):
     Image.new("RGBA", (8, 8)).save(tmp_path / "clear.png")
     tiles = iter([RGB[:16, :16], None])

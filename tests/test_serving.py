@@ -255,3 +255,8 @@ def test_a_real_server(signatures):
     np.testing.assert_allclose(
         np.asarray(Image.open(io.BytesIO(served["mean_probability"]))) / 255, expected, atol=0.01
     )
+
+
+def test_the_documented_server_waits_as_long_as_the_client():
+    flag = f"--rest_api_timeout_in_ms={1000 * rest_client.TIMEOUT_SECONDS}\n"
+    assert flag in (ROOT / "docs/serving.md").read_text()

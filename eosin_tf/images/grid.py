@@ -93,13 +93,18 @@ def assemble(
     bounds: Box,
     side: int,
     block_at: Callable[[Box], np.ndarray | None],
+    convert: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> np.ndarray:
-    """Fill `window`, which shows `box`, from the blocks that exist within `bounds`."""
+    """Fill `window`, which shows `box`, from the blocks that exist within `bounds`.
+
+    `convert` is applied to the part of each that is used.
+    """
     for square in box.clipped(bounds).blocks(side):
         block = square.clipped(bounds)
         shared = block.clipped(box)
         if min(shared.size) and (pixels := block_at(block)) is not None:
-            window[shared.within(box).slices] = pixels[shared.within(block).slices]
+            used = pixels[shared.within(block).slices]
+            window[shared.within(box).slices] = convert(used) if convert else used
     return window
 
 

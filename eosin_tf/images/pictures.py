@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from eosin_tf.errors import UserError
 from eosin_tf.images.damage import check_jpeg, check_not_zeroed
@@ -90,12 +90,13 @@ def picture_as_source(picture: Image.Image, path: Path) -> Source:
     """The picture is turned upright in place."""
     if picture.mode.split(";")[0] in ("1", "L", "LA", "I", "F"):
         raise not_brightfield(path, "greyscale")
+    is_turned = picture.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
     ImageOps.exif_transpose(picture, in_place=True)
     if picture.mode == "CMYK":
         converted = cmyk_to_srgb(picture)
     else:
         converted = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
-    return _source(to_rgb(np.asarray(converted)), picture, path)
+    return replace(_source(to_rgb(np.asarray(converted)), picture, path), is_turned=is_turned)
 
 
 def _source(rgb: np.ndarray, picture: Image.Image, path: Path) -> Source:

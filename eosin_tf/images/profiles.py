@@ -11,31 +11,40 @@ from PIL import Image, ImageCms
 _COLOUR_SPACE = slice(16, 20)  # In a profile's header.
 _TRIAL_COLOURS = np.array(list(product(range(0, 256, 51), repeat=3)), np.uint8)
 _ROUNDING = 1  # Two makers' sRGB profiles differ by this many levels.
-_WHITE = 0xFFFFFF
+_STEPS = 128  # Of each channel in the table, which has the even values.
+_SEVEN_BITS, _LOWEST_BITS = 0x7F7F7F, 0x010101
+_PIXELS_AT_ONCE = 32_768  # Keeps the intermediate arrays in the processor's cache.
 
 
 class ToSrgb:
-    """Converts RGB through a profile.
+    """Converts RGB through a table that LittleCMS fills once.
 
-    LittleCMS would add a fifth to a slide's time. Stained tissue has few colours, so each is
-    converted once, when it first appears, and is looked up from then on.
+    Its own conversion of every pixel would add a fifth to a slide's time. The table has each
+    channel's top seven bits, and the lowest bit passes unchanged.
     """
 
     def __init__(self, transform: ImageCms.ImageCmsTransform) -> None:
-        self._transform = transform
-        # Packed RGBA by packed RGB. Threads that fill in the same colour write the same value.
-        self._known = np.zeros(_WHITE + 1, "<u4")
-        self._known[_WHITE] = 0xFFFFFFFF  # Pure white stands for what was not scanned.
+        blue, green, red = 2 * np.indices((_STEPS,) * 3, np.uint8)
+        colours = np.stack([red, green, blue], -1)
+        converted = _convert(transform, colours.reshape(_STEPS, -1, 3))
+        self._table = np.zeros((_STEPS, 256, 256), "<u4")  # A packed colour is a place in it.
+        self._table[:, :_STEPS, :_STEPS] = _packed(converted).reshape((_STEPS,) * 3)
+        self._table.flat[_SEVEN_BITS] = 0xFEFEFE  # Pure white stands for unscanned, and stays.
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """`[rows, columns, 3]`, uint8."""
-        colours = _packed(pixels) & _WHITE
-        converted = self._known.take(colours)
-        if not converted.all():
-            new = np.flatnonzero(converted == 0)
-            found = _packed(_convert(self._transform, _unpacked(colours[None, new])))
-            converted[new] = self._known[colours[new]] = found
-        return _unpacked(converted.reshape(pixels.shape[:2]))
+        converted = np.empty(pixels.shape, np.uint8)
+        rows = max(_PIXELS_AT_ONCE // pixels.shape[1], 1)
+        for top in range(0, len(pixels), rows):
+            converted[top : top + rows] = self._look_up(pixels[top : top + rows])
+        return converted
+
+    def _look_up(self, pixels: np.ndarray) -> np.ndarray:
+        packed = _packed(pixels)
+        converted = self._table.take((packed >> 1) & _SEVEN_BITS, mode="wrap")
+        packed &= _LOWEST_BITS
+        rgba = cv2.add(converted.view(np.uint8), packed.view(np.uint8))
+        return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
 
 
 @lru_cache(2)  # A scanner gives all its slides one profile.
@@ -69,10 +78,5 @@ def _convert(transform: ImageCms.ImageCmsTransform, pixels: np.ndarray) -> np.nd
 
 
 def _packed(pixels: np.ndarray) -> np.ndarray:
-    """One number for each pixel, which its opaque alpha keeps from being 0."""
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA).view("<u4").ravel()
-
-
-def _unpacked(colours: np.ndarray) -> np.ndarray:
-    rgba = np.ascontiguousarray(colours).view(np.uint8).reshape(*colours.shape, 4)
-    return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+    """`[rows, columns, 1]`: each pixel as one number, with red in its lowest byte."""
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA).view("<u4")

@@ -10,6 +10,7 @@ from eosin_tf.errors import reading
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.halving import with_half_level
 from eosin_tf.images.source import Level, Source, Tiles
+from eosin_tf.images.view import View
 from eosin_tf.progress import log
 from eosin_tf.threads import in_parallel
 
@@ -37,16 +38,17 @@ def with_sound_levels(source: Source, mpp: float) -> Source:
         mpp: Its pixel size, in µm.
     """
     finest, *coarser = source.levels
-    in_question = [
-        level
+    # A view keeps the tiles that it has decoded, and many samples fall into each.
+    plain = replace(source, to_srgb=None)
+    views = [
+        View(replace(plain, levels=[finest, level]), mpp, mpp * level.downsample)
         for level in coarser
         if level.is_stored and level.downsample * mpp <= _COARSEST_USED_UM
     ]
-    if not in_question:
+    if not views:
         return source
-    samples = list(_samples(finest, mpp))
     with reading(source.path, "an image"):
-        found = in_parallel(partial(_blank_levels, finest, in_question), samples)
+        found = in_parallel(partial(_blank_levels, finest, views), list(_samples(finest, mpp)))
         unsound = set().union(*found)
     if not unsound:
         return source
@@ -79,17 +81,17 @@ def _likeliest_tissue(finest: Level, spacing: int) -> Iterator[Box]:
             yield Box(left, top, left + width, top + height).clipped(finest.bounds)
 
 
-def _blank_levels(finest: Level, levels: list[Level], sample: Box) -> set[float]:
-    """The downsamples of those that do not show what the finest does."""
+def _blank_levels(finest: Level, views: list[View], sample: Box) -> set[float]:
+    """The downsamples of the views that do not show what the finest level does."""
     fine = finest.read(sample)[..., 1]
     blank: set[float] = set()
     if fine.std() <= _BLANK_SPREAD:
         return blank
-    for level in levels:
-        box = sample.scaled(1 / level.downsample).clipped(level.bounds)
+    for view in views:
+        box = sample.scaled(1 / view.scale).clipped(view.bounds)
         if box.area:
-            coarse = level.read(box)[..., 1]
+            coarse = view.read(box)[..., 1]
             differs = abs(coarse.mean() - fine.mean()) > _LEAST_DIFFERENCE
             if differs and coarse.std() <= _BLANK_SPREAD:
-                blank.add(level.downsample)
+                blank.add(view.scale)
     return blank

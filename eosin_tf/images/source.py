@@ -54,6 +54,7 @@ class Source:
         vendor: OpenSlide's name for the format, if it knows it.
         scenes: For a file of several images, where each lies; they stand side by side.
         centre_nm: Where the image's centre lies from the glass slide's, from which NDP.view counts.
+        is_turned: Whether it was turned upright, as its EXIF data asks.
         to_srgb: For an image whose colour profile is not sRGB.
         aperture: For a picture in a frame.
     """
@@ -67,6 +68,7 @@ class Source:
     vendor: str | None = None
     scenes: tuple[Box, ...] = ()
     centre_nm: tuple[float, float] = (0, 0)
+    is_turned: bool = False
     to_srgb: ToSrgb | None = None
     aperture: Aperture | None = None
 
@@ -79,16 +81,6 @@ class Source:
     @property
     def bounds(self) -> Box:
         return self.levels[0].bounds
-
-    def read(self, level: Level, box: Box) -> np.ndarray:
-        """A level's pixels as the networks are to see them: in sRGB, and with any frame white."""
-        pixels = level.read(box)
-        if self.to_srgb:
-            pixels = self.to_srgb(pixels)
-        if self.aperture:
-            is_frame = self.aperture.is_frame(box, level.downsample)
-            pixels = np.where(is_frame[..., None], np.uint8(255), pixels)
-        return pixels
 
     def with_aperture(self) -> "Source":
         """The same, with the aperture of a picture that has a dark frame."""

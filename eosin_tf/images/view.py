@@ -74,17 +74,24 @@ class View:
         return View(self.source, self.source_mpp, self.mpp * factor, exact=True, averaged=True)
 
     def read(self, box: Box, wanted: Callable[[Box], bool] = lambda _: True) -> np.ndarray:
-        """RGB for a box of view pixels; white outside the image and in blocks not `wanted`."""
+        """sRGB for a box of view pixels.
+
+        It is white outside the image, in a photo's frame, and in blocks that are not `wanted`.
+        """
 
         def block_at(block: Box) -> np.ndarray | None:
             return self._block(block) if wanted(block) else None
 
-        return assemble(white(box), box, self.bounds, self._side, block_at)
+        return assemble(white(box), box, self.bounds, self._side, block_at, self.source.to_srgb)
 
 
 def _read_chunk(source: Source, level: Level, box: Box) -> np.ndarray:
     with reading(source.path, "an image"):
-        return source.read(level, box)
+        pixels = level.read(box)
+    if source.aperture is None:
+        return pixels
+    is_frame = source.aperture.is_frame(box, level.downsample)
+    return np.where(is_frame[..., None], np.uint8(255), pixels)
 
 
 def _copy(level: Level, chunk: Callable[[Box], np.ndarray], block: Box) -> np.ndarray:

@@ -39,7 +39,7 @@ def read_annotations(path: Path, source: Source | None = None) -> Annotations:
         )
     with reading(path, "annotations", _FORMATS):
         if suffix(path) in _IMAGEJ_SUFFIXES:
-            return read_imagej(path)
+            return read_imagej(path, source)
         content = _load(path)
         if isinstance(content, ImageSet):
             return content.annotations_of(source)

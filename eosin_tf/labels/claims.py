@@ -1,7 +1,6 @@
 """Which images a file of labels or regions says that it belongs to."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from eosin_tf.errors import UserError
 from eosin_tf.images import files
 from eosin_tf.labels.annotations import listed_images
 from eosin_tf.labels.imagej import is_roi_set
+from eosin_tf.progress import log
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ def claims_under(folder: Path, image_keys: set[str]) -> Iterator[Claim]:
             continue
         by_name, listed = Claim.by_name(path), []
         if image_keys.isdisjoint(by_name.keys):
-            with suppress(UserError):  # It may be any program's JSON or XML.
+            try:
                 listed = listed_claims(path)
+            except UserError as error:  # It may be any program's JSON or XML.
+                log.warning("Warning: %s", error)
         yield from listed or [by_name]

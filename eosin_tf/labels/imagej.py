@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from eosin_tf.errors import UserError
+from eosin_tf.images.source import Source
 from eosin_tf.labels import outlines
 from eosin_tf.labels.shapes import Annotations, Shape, check_annotation_size, gather
 
@@ -28,10 +29,15 @@ def is_roi_set(path: Path) -> bool:
         return False
 
 
-def read_imagej(path: Path) -> Annotations:
+def read_imagej(path: Path, source: Source | None) -> Annotations:
     """A selection's name is its class, less any number at its end."""
     from roifile import ImagejRoi
 
+    if source and source.is_turned:
+        raise UserError(
+            f"{path}: ImageJ may have shown {source.path.name} without its EXIF rotation, so the "
+            "shapes cannot be placed. Save the picture from ImageJ as TIFF, and use that."
+        )
     selections = []
     for name, data in _stored(path):
         selection = ImagejRoi.frombytes(data)

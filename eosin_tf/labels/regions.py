@@ -150,9 +150,10 @@ def _sort_out(shapes: Sequence[Shape], mpp: float) -> tuple[list[Shape], list[Sh
     """What is left out, and the rest. Other kinds of tissue count only where they are all."""
     left_out, other_tissue, wanted = [], [], []
     for shape in shapes:
-        if shape.is_ignored or shape.is_called(_NO_PLACE_TO_COUNT):
+        is_region = shape.is_region(mpp)  # A cell may be classed as stroma too.
+        if shape.is_ignored or (is_region and shape.is_called(_NO_PLACE_TO_COUNT)):
             left_out.append(shape)
-        elif shape.is_called(_OTHER_TISSUE):
+        elif is_region and shape.is_called(_OTHER_TISSUE):
             other_tissue.append(shape)
         else:
             wanted.append(shape)
@@ -167,17 +168,15 @@ def _without(path: Path, regions: list[Shape], left_out: list[Shape]) -> list[Sh
     cutting = Cutting(pieces)
     for area in _pieces(left_out):
         touched = cutting.touched_by(area)
-        classes_around = {pieces[n].label for n in touched if lies_in(area, pieces[n])}
-        for number in touched:
-            piece = pieces[number]
-            is_within = lies_in(piece, area)
-            if is_within and not area.is_ignored and not classes_around:
-                raise UserError(
-                    f"{path}: a region to count lies within one of {area.label or area.name}. "
-                    "Cut it out of that one, or remove it."
-                )
-            if not (is_within and piece.label in classes_around):
-                cutting.cut(area, [number])
+        within = [n for n in touched if lies_in(pieces[n], area)]
+        classes_around = {pieces[n].label for n in touched if within and lies_in(area, pieces[n])}
+        if within and not classes_around and not area.is_ignored:
+            raise UserError(
+                f"{path}: a region to count lies within one of {area.label or area.name}. "
+                "Cut it out of that one, or remove it."
+            )
+        islands = {n for n in within if pieces[n].label in classes_around}
+        cutting.cut(area, [n for n in touched if n not in islands])
     return cutting.remains()
 
 

@@ -10,15 +10,16 @@ from eosin_tf.errors import UserError
 from eosin_tf.images.grid import block_sums, bounds_of
 
 _SPOTS_A_SIDE = BLOCK // SPOT
-_PALEST_TISSUE, _BLACK = 215, 8  # Of green in the overview, and of the scanned brightness.
-_BLANK_SPREAD = 0.002
+_PALEST_GREEN, _DARKEST_RED = 215, 40  # Of tissue in the overview that cannot scan as blank.
+_BLANK_SPREAD, _BLACK = 0.002, 8  # Of a scanned block.
 _HARMLESS_BLOCKS = 2
 
 
 def check_no_gaps(scanned: Scan) -> None:
     """Empty tiles read as white, and would count as tissue without cells."""
     tissue, looks = scanned.tissue, scanned.appearance
-    is_plain_tissue = tissue.mask & (tissue.overview[..., 1] < _PALEST_TISSUE)
+    red, green = tissue.overview[..., 0], tissue.overview[..., 1]
+    is_plain_tissue = tissue.mask & (green < _PALEST_GREEN) & (red > _DARKEST_RED)
     is_tissue = block_sums(is_plain_tissue, _SPOTS_A_SIDE) > _SPOTS_A_SIDE**2 / 2
     is_unstained = np.isnan(feature(looks, "log_density"))
     is_blank = is_unstained & (feature(looks, "spread") < _BLANK_SPREAD)
