@@ -9,6 +9,8 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
+from eosin_tf.threads import limit_library_threads
+
 
 @contextmanager
 def quietly() -> Iterator[None]:
@@ -34,6 +36,7 @@ def quietly() -> Iterator[None]:
 def load_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
+    limit_library_threads()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with quietly():
