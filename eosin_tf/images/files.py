@@ -39,7 +39,7 @@ _HOUSEKEEPING = re.compile(
 _FOLDER_MARKS = (RESULT_MARK, "run.json", "reliability.png", "Slidedat.ini")
 _DICOM_MARK, _DICOM_MARK_AT = b"DICM", 128
 _SMALLEST_SLIDE_BYTES = 20_000_000
-_PARTS_OF_SLIDES = (".ets", ".ngr")
+_BESIDE_SLIDES = (".ets", ".ngr", ".qpdata", *(ANNOTATION_SUFFIXES - {".zip"}))  # May be as large.
 
 
 def existing(path: PathLike) -> Path:
@@ -167,7 +167,7 @@ def _images_in(folder: Path) -> list[Path]:
         check_format_is_read(folder)
     for path in files_under(folder):
         is_large = path.is_file() and path.stat().st_size >= _SMALLEST_SLIDE_BYTES
-        if is_large and not _is_image(path) and suffix(path) not in _PARTS_OF_SLIDES:
+        if is_large and not _is_image(path) and suffix(path) not in _BESIDE_SLIDES:
             log.warning("Warning: %s is passed over, since it is in no known image format.", path)
     images, _ = images_and_masks(folder)
     if not images:

@@ -147,7 +147,7 @@ def read_roi(given: Path | shapely.Geometry, source: Source, mpp: float) -> Roi:
 
 
 def _sort_out(shapes: Sequence[Shape], mpp: float) -> tuple[list[Shape], list[Shape]]:
-    """What is left out, and the rest. Other kinds of tissue count only where they are all."""
+    """What is left out, and the rest. Other kinds of tissue count if nothing else is drawn."""
     left_out, other_tissue, wanted = [], [], []
     for shape in shapes:
         is_region = shape.is_region(mpp)  # A cell may be classed as stroma too.
