@@ -7,7 +7,7 @@ from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.run_record import RunRecord
 from eosin_tf.network.architecture import Architecture
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 DESCRIPTION = "model.json"
 # How each network's files are named.
 SEGMENTER, SECOND_LOOK, TISSUE = "model", "second_look", "tissue"
@@ -15,7 +15,7 @@ SEGMENTER, SECOND_LOOK, TISSUE = "model", "second_look", "tissue"
 
 @dataclass(frozen=True)
 class Familiarity:
-    """The statistics of a model's training images, in `detection.appearance.FAMILIAR_FEATURES`."""
+    """The statistics of a model's training images, for `detection.familiarity`."""
 
     mean: list[float]
     covariance: list[list[float]]

@@ -7,7 +7,8 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from eosin_tf.detection.appearance import FEATURES, describe, fit_familiarity
+from eosin_tf.detection.appearance import describe
+from eosin_tf.detection.familiarity import fit_familiarity
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.conversion import convert
 from eosin_tf.inference.networks import Networks
@@ -44,8 +45,8 @@ class Fitted:
 
     Attributes:
         memory: For a classifier; see `heads`.
-        typical: Batches of uint8 input, which set the ranges of its int8 form.
-        converted: That form, where the network is an unchanged one that has it already.
+        typical: Batches of input, which set the ranges of its int8 form.
+        converted: The steps of that form that it has already, since their layers are unchanged.
     """
 
     architecture: Architecture
@@ -87,8 +88,9 @@ class Outcome:
 
 
 def typical_input(task: Task, architecture: Architecture) -> list[np.ndarray]:
-    batches = [task.batch(step)["image"].astype(np.uint8) for step in range(_TYPICAL_BATCHES)]
-    if architecture.block == "crop":
+    dtype = np.float32 if architecture.takes_whitened_crops else np.uint8
+    batches = [task.batch(step)["image"].astype(dtype) for step in range(_TYPICAL_BATCHES)]
+    if architecture.is_second_look:
         return batches
     side = batches[0].shape[1] // architecture.stride * architecture.stride
     if not side:
@@ -103,8 +105,7 @@ def _plain_cells() -> np.ndarray:
 
 
 def familiarity(patches: Sequence[StoredPatch]) -> list[Familiarity]:
-    blocks = [describe(patch.image).reshape(-1, len(FEATURES)) for patch in patches]
-    fitted = fit_familiarity(np.vstack(blocks)) if blocks else None
+    fitted = fit_familiarity([describe(patch.image) for patch in patches])
     return [fitted] if fitted else []
 
 
@@ -139,7 +140,7 @@ def _save_network(fitted: Fitted, name: str, folder: Path) -> Part:
     fitted.network.save_weights(weights_file(folder, name))
     if fitted.memory:
         fitted.memory.save(memory_file(folder, name))
-    converted = fitted.converted or convert(fitted.architecture, fitted.network, fitted.typical)
+    converted = convert(fitted.architecture, fitted.network, fitted.typical, fitted.converted)
     for step, content in converted.items():
         (folder / converted_name(name, step)).write_bytes(content)
     return Part(fitted.architecture, file_hash(weights_file(folder, name)))
