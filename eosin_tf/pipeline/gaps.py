@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from eosin_tf.detection.appearance import feature
 from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue_mask import SPOT
@@ -21,9 +20,7 @@ def check_no_gaps(scanned: Scan) -> None:
     red, green = tissue.overview[..., 0], tissue.overview[..., 1]
     is_plain_tissue = tissue.mask & (green < _PALEST_GREEN) & (red > _DARKEST_RED)
     is_tissue = block_sums(is_plain_tissue, _SPOTS_A_SIDE) > _SPOTS_A_SIDE**2 / 2
-    is_unstained = np.isnan(feature(looks, "log_density"))
-    is_blank = is_unstained & (feature(looks, "spread") < _BLANK_SPREAD)
-    is_blank |= feature(looks, "brightness") < _BLACK
+    is_blank = (~looks.is_stained & (looks.spread < _BLANK_SPREAD)) | (looks.brightness < _BLACK)
     shared = bounds_of(is_tissue).clipped(bounds_of(is_blank)).slices
     gaps = np.count_nonzero(is_tissue[shared] & is_blank[shared])
     if gaps > _HARMLESS_BLOCKS:
