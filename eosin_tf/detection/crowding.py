@@ -13,15 +13,18 @@ import numpy as np
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.tissue_mask import SPOT, TissueMask
 from eosin_tf.images.grid import block_sums, grid_indices
+from eosin_tf.inference.logistic import expit, logit
 
 _BIN = 2  # Candidates and tissue are summed in squares of this many spots a side.
 _REACH = 8  # In bins: 128 µm.
 _LEAST_MM2 = 0.015  # A rate from less tissue than this would be mostly chance.
-# Scores of the second look: from the first an object is wholly a look-alike, and from the second
-# to the third it turns into a plain eosinophil.
-_LOOK_ALIKE, _NEARLY_PLAIN, _PLAIN = 0.1, 0.75, 0.95
+# Calibration needs the crowding, so that takes rough chances: a usual calibration's, without it.
+_SECOND_LOOK_WEIGHT, _UNET_WEIGHT, _INTERCEPT = 0.85, 0.55, -1.0
+# From the first of these chances an object is wholly a look-alike, and from the second to the third
+# it turns into a plain eosinophil.
+_LOOK_ALIKE, _NEARLY_PLAIN, _PLAIN = 0.05, 0.6, 0.95
 # So many look-alikes are usual in any tissue, and so many more beside each plain eosinophil.
-_USUAL_PER_MM2, _USUAL_PER_CELL = 240, 2
+_USUAL_PER_MM2, _USUAL_PER_CELL = 120, 5
 
 
 def with_crowding(candidates: Candidates, tissue: TissueMask) -> Candidates:
@@ -36,9 +39,10 @@ def with_crowding(candidates: Candidates, tissue: TissueMask) -> Candidates:
         np.add.at(binned, bins, weights)
         return np.asarray(_within_reach(binned)[bins])
 
-    scores = candidates.score_draws.mean(1)
-    look_alikes = sum_near(np.minimum(scores / _LOOK_ALIKE, 1) * (1 - scores))
-    plain_cells = sum_near(np.interp(scores, (_NEARLY_PLAIN, _PLAIN), (0, 1)))
+    second_look = _SECOND_LOOK_WEIGHT * logit(candidates.score_draws.mean(1))
+    chances = expit(second_look + _UNET_WEIGHT * logit(candidates.scores) + _INTERCEPT)
+    look_alikes = sum_near(np.minimum(chances / _LOOK_ALIKE, 1) * (1 - chances))
+    plain_cells = sum_near(np.interp(chances, (_NEARLY_PLAIN, _PLAIN), (0, 1)))
     near_mm2 = np.maximum(_within_reach(area)[bins], _LEAST_MM2)
     usual = _USUAL_PER_MM2 * near_mm2 + _USUAL_PER_CELL * plain_cells
     return replace(candidates, crowding=np.log(np.maximum(look_alikes / usual, 1)))

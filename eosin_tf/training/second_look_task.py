@@ -165,8 +165,10 @@ class SecondLookTask:
             crops[number] = Placement.draw(jittered, CROP, True, random).cut_image(image)
         if self._architecture.takes_whitened_crops:
             crops = Surroundings.measure(image, scene.is_tissue).whiten(crops, scene.centres)
-        for_cell = scene.targets.reshape(-1, 1, 1, 1) * cell_weight
-        weights = for_cell + 1 - scene.targets.reshape(-1, 1, 1, 1)
+        targets = scene.targets.reshape(-1, 1, 1, 1)
+        # Squared, to make up for what the UNet's score loses in a spoilt picture as well.
+        for_cell = targets * cell_weight**2
+        weights = for_cell + 1 - targets
         return {"image": crops, "target": for_cell / weights, "weight": weights}
 
 
