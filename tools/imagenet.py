@@ -1,7 +1,8 @@
 """Write the ImageNet weights that ship as the second look's start. It downloads a ResNet-18."""
 
+import os
+
 import numpy as np
-from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
 from eosin_tf.network.pretrained import IMAGENET_WEIGHTS
@@ -25,6 +26,9 @@ def _units() -> dict[str, tuple[str, str]]:
 
 def write_imagenet_weights() -> None:
     """In float16. Batch norm's statistics are left out, since training measures them anew."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+    from huggingface_hub import hf_hub_download
+
     given = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
     weights = {}
     for name, (convolution, norm) in _units().items():

@@ -4,8 +4,10 @@ Labels that are made here are model-labelled, and are marked `split=train`: they
 """
 
 import csv
+import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,7 @@ from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Example, Reading, find_examples
 from eosin_tf.labels.markup import score_of
 from eosin_tf.labels.metadata import Row
-from eosin_tf.labels.shapes import SQUAMOUS
+from eosin_tf.labels.shapes import GRANULES, SQUAMOUS
 from eosin_tf.metrics.matching import MATCH_UM, match
 from eosin_tf.model.loading import Model
 from eosin_tf.network.presets import MODEL_MPP
@@ -151,8 +153,9 @@ def graded_points(
         logits[order[partners >= 0]] += _MARKED_LOGIT
     features = [_feature(shapely.box(*bounds_of(pixels)), None)]
     scores = score_of(expit(logits)).round(3).tolist()
-    for centre, score in zip(candidates.centres, scores, strict=True):
-        label = "Not eosinophil"
+    are_granules = candidates.granule_scores >= 0.5
+    for centre, score, is_granules in zip(candidates.centres, scores, are_granules, strict=True):
+        label = GRANULES if is_granules else "Not eosinophil"
         if score >= _DOUBTFUL:
             label = "Eosinophil" if score >= _CERTAIN else "Doubtful"
         features.append(_feature(shapely.Point(centre), label, score=score))
@@ -160,8 +163,23 @@ def graded_points(
 
 
 def tissue_tiles(data: Path) -> Iterator[Entry]:
+    """The tiles with their kinds of tissue, and with the zones that `basal.csv` gives."""
+    zones = zone_points(data, "train")
     for example in examples_in(data / "tissue/train"):
-        yield as_entry(example, source="atlas tissue")
+        kinds = json.loads(example.labels.read_bytes())["features"]
+        entry = as_entry(example, source="atlas tissue")
+        yield replace(entry, labels=kinds + zones[example.name])
+
+
+def zone_points(data: Path, part: str) -> defaultdict[str, list[Json]]:
+    """By the name of their tile."""
+    points = defaultdict[str, list[Json]](list)
+    with (data / "tissue/basal.csv").open(newline="") as file:
+        for row in csv.DictReader(file):
+            if row["part"] == part:
+                point = shapely.Point(float(row["x"]), float(row["y"]))
+                points[row["name"]].append(_feature(point, row["class"]))
+    return points
 
 
 def wholly(bounds: Box, is_squamous: bool) -> list[Json]:

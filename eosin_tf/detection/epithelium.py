@@ -20,7 +20,7 @@ from eosin_tf.rows import Rows
 PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
 _STEP = PLACE // TISSUE_SHRINK
 _CHUNK = 256  # Places that the head takes at once: their draws stay in the processor's cache.
-_FAULTS = 4  # The outputs after the first.
+_FAULTS = ("too_large", "too_small", "foreign", "swapped")
 _HALO = 48  # Less than the network's reach, to save time. It moves 0.2% of the epithelium.
 _TILE = 8 * BLOCK  # Therefore fixed, so that the user's tile size changes nothing.
 
@@ -33,6 +33,7 @@ class TissueKinds:
         index: `[rows, columns]` of places: the row in the arrays below, or -1.
         rows: `[place]`: its row in that grid, as `columns` has its column.
         squamous: `[place, draw]`: logits of squamous epithelium.
+        basal: `[place]`: the mean logit of the basal zone; None if the network cannot tell.
         too_large: `[place]`: the probability that everything looks twice its size.
         too_small: The same for half its size.
         foreign: The probability that it is no H&E section of tissue.
@@ -43,6 +44,7 @@ class TissueKinds:
     rows: np.ndarray
     columns: np.ndarray
     squamous: np.ndarray
+    basal: np.ndarray | None
     too_large: np.ndarray
     too_small: np.ndarray
     foreign: np.ndarray
@@ -70,11 +72,12 @@ class TissueKinds:
 
 @dataclass(frozen=True)
 class _Places(Rows):
-    """`squamous` is `[place, draw]` of logits, and `faults` `[place, 4]` of probabilities."""
+    """As in `TissueKinds`. `faults` is `[place, fault]`."""
 
     rows: np.ndarray
     columns: np.ndarray
     squamous: np.ndarray
+    basal: np.ndarray
     faults: np.ndarray
 
 
@@ -100,15 +103,18 @@ def classify_tissue(
             drawn = runner.run("draw", features=chosen[chunk], kept=masks)
             logits[:, chunk] = np.moveaxis(drawn["logits"], 0, -1)
         squamous = logits[0].copy()  # A view would keep the other outputs' draws in memory.
-        faults = np.zeros((len(rows), _FAULTS), np.float32)
-        faults[:, : len(outputs) - 1] = expit(logits[1:]).mean(2).T
-        return _Places(rows, columns, squamous, faults)
+        draws = dict(zip(outputs, logits, strict=True))
+        never = np.full_like(squamous, -np.inf)
+        faults = [expit(draws.get(name, never)).mean(1) for name in _FAULTS]
+        basal = draws.get("basal", never).mean(1)
+        return _Places(rows, columns, squamous, basal, np.column_stack(faults))
 
     wanted = tissue.wanted_in(view, TISSUE_SHRINK)
     none = np.empty(0, int)
-    no_draws, no_faults = (np.empty((0, size), np.float32) for size in (len(masks), _FAULTS))
-    empty = _Places(none, none, no_draws, no_faults)
+    no_draws, no_faults = (np.empty((0, size), np.float32) for size in (len(masks), len(_FAULTS)))
+    empty = _Places(none, none, no_draws, np.empty(0, np.float32), no_faults)
     places = _Places.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
     index = np.full(has_tissue.shape, -1, np.int32)
     index[places.rows, places.columns] = np.arange(len(places))
-    return TissueKinds(index, places.rows, places.columns, places.squamous, *places.faults.T)
+    basal = places.basal if runner.architecture.tells_basal else None
+    return TissueKinds(index, places.rows, places.columns, places.squamous, basal, *places.faults.T)

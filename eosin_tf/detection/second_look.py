@@ -18,6 +18,7 @@ _ORIENTATIONS = 4
 # Logits in the first orientation. A crop below the first is no candidate. Only one between the
 # other two is in enough doubt to be turned.
 _HOPELESS, _PLAINLY_FALSE, _PLAINLY_TRUE = -5.0, -3.0, 4.0
+_POSSIBLE_GRANULES = 0.05
 _BATCH = 32
 
 
@@ -41,14 +42,17 @@ def look_again(
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
 
     logits = _draw_logits(runner, crops, masks)
-    upright = logits.mean(1)
+    upright = logits[:, 0].mean(1)
     doubtful = np.flatnonzero((upright > _PLAINLY_FALSE) & (upright < _PLAINLY_TRUE))
     for orientation in range(1, min(_ORIENTATIONS, len(masks))):
         draws = slice(orientation, None, _ORIENTATIONS)
         turned = _turn(crops[doubtful], orientation)
-        logits[doubtful, draws] = _draw_logits(runner, turned, masks[draws])
-    hopeful = np.flatnonzero(upright > _HOPELESS)
-    return replace(proposals[hopeful], score_draws=expit(logits[hopeful]))
+        logits[doubtful, :, draws] = _draw_logits(runner, turned, masks[draws])
+    chances = expit(logits)
+    judged = replace(proposals, score_draws=chances[:, 0])
+    if runner.architecture.tells_granules:
+        judged = replace(judged, granule_scores=chances[:, 1].mean(1))
+    return judged[(upright > _HOPELESS) | (judged.granule_scores > _POSSIBLE_GRANULES)]
 
 
 def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
@@ -75,8 +79,8 @@ def _turn(crops: np.ndarray, orientation: int) -> np.ndarray:
 
 
 def _draw_logits(runner: Runner, crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """`[crop, draw]`."""
-    logits = np.empty((len(crops), len(masks)), np.float32)
+    """`[crop, output, draw]`."""
+    logits = np.empty((len(crops), len(runner.architecture.outputs), len(masks)), np.float32)
     for start in range(0, len(crops), _BATCH):
         batch = slice(start, start + _BATCH)
         prepared = runner.run("prepare", image=crops[batch])["prepared"]
@@ -84,5 +88,5 @@ def _draw_logits(runner: Runner, crops: np.ndarray, masks: np.ndarray) -> np.nda
         if runner.architecture.sampled_stages == ("head",):
             features = features[:, 0, 0]
         drawn = runner.run("draw", features=features, kept=masks)
-        logits[batch] = drawn["logits"][:, 0].T
+        logits[batch] = drawn["logits"].T
     return logits

@@ -1,6 +1,6 @@
 """Pixels with what is known about them: the form in which training and evaluation see labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from eosin_tf.rows import Rows
 # In a label image, 0 is background, each cell has a number from 1, and:
 UNKNOWN = -1  # Nobody has said anything about this pixel.
 UNOUTLINED = -2  # It is near a marked point: the centres here are known, but not the outlines.
+# In a label image of tissue, beside `UNKNOWN`. The last three are all squamous epithelium.
+OTHER_TISSUE, EPITHELIUM, BASAL, ABOVE_BASAL = range(4)
 
 
 @dataclass(frozen=True)
@@ -19,18 +21,24 @@ class Marks(Rows):
         centres: `[mark, 2]`: x and y.
         weights: What each adds to the labelled count: 1, 0.5 if it is doubtful, or 0.
         targets: The probability to teach: the weight, or a finer one from a score.
+        is_granules: Whether it is a clump of free granules.
     """
 
     centres: np.ndarray
     weights: np.ndarray
     targets: np.ndarray
+    is_granules: np.ndarray
+
+    @classmethod
+    def ungraded(cls, centres: np.ndarray, weights: np.ndarray) -> "Marks":
+        return cls(centres, weights, weights, np.zeros(len(centres), bool))
 
     @classmethod
     def certain(cls, centres: np.ndarray) -> "Marks":
-        return cls(centres, np.ones(len(centres)), np.ones(len(centres)))
+        return cls.ungraded(centres, np.ones(len(centres)))
 
     def at(self, centres: np.ndarray) -> "Marks":
-        return Marks(centres, self.weights, self.targets)
+        return replace(self, centres=centres)
 
     @property
     def cells(self) -> np.ndarray:
@@ -42,7 +50,7 @@ class Marks(Rows):
 class Patch:
     """A piece of an image at (nearly) the pixel size that a network works at.
 
-    For the tissue network, a label or a weight of 1 means squamous epithelium, and 0 anything else.
+    For the tissue network, a mark's weight of 1 means squamous epithelium, and 0 anything else.
 
     Attributes:
         image: `[rows, columns, 3]`, uint8.

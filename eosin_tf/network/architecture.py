@@ -29,6 +29,8 @@ class Architecture:
         dropout_from: The stage from which every convolution has dropout before it. The earlier
             stages run once for all draws. By default the head of `strided`, else the encoder.
         tells_swaps: Whether a tissue network has an output for swapped red and blue.
+        tells_basal: The same for the basal zone.
+        tells_granules: Whether a second look has an output for clumps of free granules.
     """
 
     widths: tuple[int, ...]
@@ -39,6 +41,8 @@ class Architecture:
     normalised: bool = False
     dropout_from: Stage | None = None
     tells_swaps: bool = False
+    tells_basal: bool = False
+    tells_granules: bool = False
 
     def __post_init__(self) -> None:
         if self.dropout_from in ("input", "stem"):
@@ -57,10 +61,11 @@ class Architecture:
     def outputs(self) -> tuple[str, ...]:
         """The meaning of each channel of the logits."""
         if self.is_second_look:
-            return ("eosinophil",)
+            return ("eosinophil", "granules") if self.tells_granules else ("eosinophil",)
         if self.block == "tissue":
             swaps = ("swapped",) if self.tells_swaps else ()
-            return ("squamous", "too_large", "too_small", "foreign", *swaps)
+            basal = ("basal",) if self.tells_basal else ()
+            return ("squamous", "too_large", "too_small", "foreign", *swaps, *basal)
         if self.block == "strided":
             return ("foreground",) * SITE**2 + ("centre",)
         return ("foreground",)

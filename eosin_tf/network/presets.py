@@ -52,7 +52,9 @@ _SEGMENTER = Design(
     ),
 )
 _SECOND_LOOK = Design(
-    Architecture((64, 128, 256), "resnet", 0.1, head_width=64, dropout_from="head"),
+    Architecture(
+        (64, 128, 256), "resnet", 0.1, head_width=64, dropout_from="head", tells_granules=True
+    ),
     replace(
         _STRONG,
         steps=4400,
@@ -73,6 +75,7 @@ _TISSUE = Design(
         normalised=True,
         dropout_from="head",
         tells_swaps=True,
+        tells_basal=True,
     ),
     replace(_STRONG, steps=9000, batch=16, crop=160, paste=0.25, outliers=0.1),
 )

@@ -1,14 +1,17 @@
 """The ImageNet weights that a new second look starts from. They ship with the package."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import keras
 import numpy as np
+
+if TYPE_CHECKING:
+    import keras
 
 IMAGENET_WEIGHTS = Path(__file__).parent.parent / "models" / "resnet18_imagenet.npz"
 
 
-def load_imagenet_weights(network: keras.Model) -> None:
+def load_imagenet_weights(network: "keras.Model") -> None:
     """Into a `resnet` network, in place. A narrower one takes the first channels of each layer."""
     with np.load(IMAGENET_WEIGHTS) as stored:
         for key, values in stored.items():

@@ -18,7 +18,13 @@ from eosin_tf.model.loading import Model
 from eosin_tf.model.run_record import CellScores, TissueScores
 from eosin_tf.training.calibrate import calibrate_pixels
 from eosin_tf.training.data import TrainingData
-from eosin_tf.training.fitting import Trainer, calibrated, can_learn_tissue, tissue_scores
+from eosin_tf.training.fitting import (
+    Trainer,
+    calibrated,
+    can_learn_tissue,
+    for_labels,
+    tissue_scores,
+)
 from eosin_tf.training.guards import cell_objection, tissue_objection
 from eosin_tf.training.heads import Samples, tune_head
 from eosin_tf.training.outcome import CellFinder, Fitted, Outcome, familiarity, typical_input
@@ -182,7 +188,8 @@ def _tune_tissue(
     start: Fitted | None, data: TrainingData, trainer: Trainer, notes: list[str]
 ) -> tuple[Fitted | None, TissueScores | None, TissueScores | None]:
     """The network to keep, and the scores before and after."""
-    design = trainer.plan.preset.tissue
+    preset = trainer.plan.preset
+    design = (preset if start else for_labels(preset, data)).tissue
     assert design is not None
     task = TissueTask(design, data.tissue, data.cells.training)
     checked = data.tissue.validation or data.tissue.training
