@@ -200,9 +200,37 @@ def companion_files(image: Path) -> list[Path] | None:
 
 
 def input_hash(image: Path) -> str:
-    """Of the file's bytes. Further files that hold its pixels are known by size and date."""
+    """Of the file's bytes, and of those of the further files that hold its pixels."""
     companions = companion_files(image)
     if companions is None:
         return file_hash(image)
+    if suffix(image) == ".dcm":
+        companions = _of_its_series(image, companions)
+    return json_hash(sorted(file_hash(path) for path in {image, *companions} if path.is_file()))
+
+
+def _of_its_series(image: Path, others: list[Path]) -> list[Path]:
+    """A folder may hold several DICOM slides. Each file names its series near its start."""
+    with suppress(openslide.OpenSlideError, KeyError), openslide.OpenSlide(image) as slide:
+        uid = re.escape(slide.properties["dicom.SeriesInstanceUID"].encode())
+        return [path for path in others if re.search(uid + rb"(?![\d.])", _start_of(path))]
+    return []
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(65_536)
+
+
+def dated_hash(image: Path) -> str | None:
+    """How 0.2.0 and earlier knew a slide of several files: by their sizes and dates."""
+    companions = companion_files(image)
+    if companions is None:
+        return None
     stamps = sorted((path.name, path.stat().st_size, path.stat().st_mtime) for path in companions)
     return json_hash([file_hash(image), stamps])
+
+
+def known_hashes(image: Path) -> list[str]:
+    """Those by which a stored result or review may name this scan."""
+    return [input_hash(image), *filter(None, [dated_hash(image)])]

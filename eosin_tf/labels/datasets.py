@@ -154,8 +154,8 @@ def _annotations(paths: Sequence[Path], source: Source) -> Annotations | None:
     if len(paths) == 1 and not is_review_file(paths[0]):
         return read_annotations(paths[0], source)
     reviews = [read_review(path) for path in paths]
-    own_hash = files.input_hash(source.path)
-    fitting = [review for review in reviews if review.input_hash in ("", own_hash)]
+    own_hashes = files.known_hashes(source.path)
+    fitting = [review for review in reviews if review.input_hash in ("", *own_hashes)]
     if not fitting:
         raise UserError(f"{paths[0]}: was made on another scan than {source.path}. Use that scan.")
     return review_annotations(paths[0], merge_reviews(fitting))
