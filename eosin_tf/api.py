@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eosin_tf.counting.estimates import estimate_peak
-from eosin_tf.counting.reviewed import recount
+from eosin_tf.counting.verdict import judge_review
 from eosin_tf.errors import UserError, check_choice
 from eosin_tf.images.grid import Box
 from eosin_tf.limits import MAX_PICTURE_PIXELS
+from eosin_tf.progress import log
 from eosin_tf.result.cells import detected_mask
 from eosin_tf.result.counts import PeakEstimate
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.maps import CHANNELS
 from eosin_tf.result.summary import RESULT_FORMAT
 from eosin_tf.result_files.loading import SUMMARY, read_result
+from eosin_tf.result_files.reviews import find_reviews
 from eosin_tf.storage import Json, PathLike, read_versioned, to_json
 
 if TYPE_CHECKING:
@@ -80,11 +81,8 @@ class Result(ResultData):
         return self.map_reader.read(name, box)
 
     def reviewed_peak(self) -> PeakEstimate | None:
-        """The peak under the review's decisions; None without a review or without a peak."""
-        if not self.review or not self.findings.fields:
-            return None
-        totals = recount(self, self.review).totals
-        return None if totals is None else estimate_peak(totals)
+        """As in `cohort.csv`: None without a review or a peak, or while its readers disagree."""
+        return judge_review(self, self.review).peak if self.review else None
 
     def figure(self, layer: str = "entropy", field: int = 1) -> "Figure":
         """A Matplotlib figure of one field: its outlines beside one map.
@@ -144,5 +142,7 @@ def load_result(folder: PathLike) -> Result:
     """
     path = Path(folder).expanduser()
     data = read_result(path)
+    for note in find_reviews(path, data).notes:
+        log.warning("Warning: %s: %s", path, note)
     stored = read_versioned(path / SUMMARY, RESULT_FORMAT)
     return Result(**vars(data), summary=stored)

@@ -2,8 +2,8 @@
 
 import { json } from "node:stream/consumers";
 
-import { actionsInFile } from "../eosin_tf/reviewing/page/scripts/decisions.js";
 import { makeOfflineCounter } from "../eosin_tf/reviewing/page/scripts/offline.js";
+import { actionsInFile } from "../eosin_tf/reviewing/page/scripts/review_file.js";
 import { percent } from "../eosin_tf/reviewing/page/scripts/wording.js";
 
 const { data, questions, download, chances } = await json(process.stdin);

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import shapely
 from builders import ROOT
+from reviews import EAST, MIDDLE, WEST, Spot, built_result, confirm, decide, draw
 
 import eosin_tf
 from eosin_tf.counting.estimates import chance
@@ -16,7 +17,8 @@ from eosin_tf.labels.reviews import read_review
 from eosin_tf.result.decisions import Action, AreaVerdict, CellVerdict, polygons_of
 from eosin_tf.result.wording import percent
 from eosin_tf.reviewing.app.answers import Question, answer, further_field
-from eosin_tf.reviewing.page.rendering import page_data
+from eosin_tf.reviewing.page.content import page_data
+from eosin_tf.reviewing.page.setting import Setting
 from eosin_tf.storage import json_bytes, to_json
 
 STORED = ROOT / "tests/stored"
@@ -24,7 +26,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not
 
 
 def in_javascript(result, questions=(), download=None, chances=()):
-    data = page_data(result, None)
+    data = page_data(result, Setting())
     given = {"data": data, "questions": questions, "download": download, "chances": chances}
     command = ["node", ROOT / "tests/offline_count.js"]
     done = subprocess.run(command, input=json_bytes(given), stdout=subprocess.PIPE, check=True)
@@ -40,7 +42,10 @@ def random_question(result, seed):
         places = random.choice(points, 8) + random.normal(0, 4, (8, 2))
         places = places.clip(0).round(2).tolist()
         verdicts = random.choice(["accepted"] * 4 + ["rejected", "skipped", "unseen", "removed"], 8)
-        cells = [CellVerdict(*pair) for pair in zip(places, verdicts.tolist(), strict=True)]
+        if actions:  # A second opinion.
+            places[1] = actions[-1].cells[2].at
+        pairs = zip(places, verdicts.tolist(), strict=True)
+        cells = [CellVerdict(*pair, as_shown=bool(random.integers(2))) for pair in pairs]
         circle = shapely.Point(places[0]).buffer(radius * random.uniform(0.3, 1.5))
         kind = str(random.choice(["confirmed", "included", "excluded"]))
         areas = [AreaVerdict(kind, polygons_of(circle), places[0])] if number % 2 else []
@@ -61,11 +66,30 @@ def test_both_give_the_same_answers(release, name):
     assert len({str(one["peak"]) for one in expected}) > 2
 
 
+def test_both_settle_alike_in_a_marked_region(tmp_path):
+    spots = [Spot(WEST, 9), Spot(MIDDLE, 4, 0.4), Spot(EAST, 6, in_epithelium=False)]
+    result = built_result(tmp_path, spots=spots, roi=shapely.box(0, 0, 1500, 330))
+    steps = [
+        confirm(result, WEST, accepted=3),
+        decide([(1550, 300), (300, 400)], "accepted"),
+        confirm(result, MIDDLE, accepted=0),
+        confirm(result, EAST),
+        draw("included", shapely.box(700, -50, 710, 700)),
+        draw("included", shapely.box(1200, 0, 1500, 600)),
+        draw("excluded", shapely.box(0, 0, 1600, 600)),
+    ]
+    questions = [Question(steps[:number], [WEST, EAST]) for number in range(len(steps) + 1)]
+    expected = [to_json(answer(result, question)) for question in questions]
+    assert in_javascript(result, questions)["answers"] == expected
+    assert {one["thresholds"]["15"]["settled"] for one in expected[:-1]} == {None, "low"}
+
+
 def test_both_read_a_download_of_format_1_alike():
     result = eosin_tf.load_result(STORED / "0.1.0/results/biopsy")
     path = STORED / "0.1.0/biopsy.review.geojson"
     (expected,) = read_review(path).actions
     (loaded,) = in_javascript(result, download=path.read_text())["loaded"]
+    assert loaded["id"] == expected.id
     for cell, own in zip(loaded["cells"], expected.cells, strict=True):
         assert (cell["verdict"], cell["at"]) == (own.verdict, pytest.approx(own.at))
     for area, own in zip(loaded["areas"], expected.areas, strict=True):
@@ -83,4 +107,4 @@ def test_the_further_field_lies_outside_those_taken():
     first = further_field(result, Question([], []))
     second = further_field(result, Question([], [first.centre]))
     assert np.hypot(*np.subtract(first.centre, second.centre)) > result.findings.fields[0].radius
-    assert first.count >= second.count > 0
+    assert first.estimate.count >= second.estimate.count > 0

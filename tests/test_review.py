@@ -4,13 +4,12 @@ import re
 import shutil
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from browsing import LOOKING_MS, reading
 from builders import GLASS, ROOT, rows_of, slide_pixels, write_svs
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import eosin_tf
 from eosin_tf.images.synthetic import synthetic_tissue
@@ -22,7 +21,6 @@ from eosin_tf.reviewing.app.server import serving
 from eosin_tf.storage import to_json
 
 NAME = "<img src=x onerror=alert(1)> é"
-LOOKING_MS = 500  # The page accepts no crops sooner.
 
 
 @pytest.fixture(scope="module")
@@ -42,70 +40,6 @@ def counted(tmp_path_factory):
 @pytest.fixture
 def results(counted, tmp_path):
     return shutil.copytree(counted, tmp_path / "out")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-class Reader:
-    """A person at a laptop, whose actions are counted."""
-
-    def __init__(self, page):
-        self.page, self.actions = page, 0
-
-    def press(self, keys):
-        for key in keys:
-            self.page.wait_for_timeout(LOOKING_MS)
-            self.page.keyboard.press(key)
-            self.page.evaluate("lastAnswer()")
-            self.actions += 1
-
-    def flip(self, number):
-        self.page.locator(".flip").nth(number).click()
-        self.page.evaluate("lastAnswer()")
-        self.actions += 1
-
-    def settle(self, most):
-        while not self.status.startswith("Settled") and self.actions <= most:
-            self.page.wait_for_timeout(LOOKING_MS)
-            self.press("a" if self.page.is_enabled("#accept") else "n")
-        assert self.actions <= most, self.status
-
-    def download(self, path):
-        with self.page.expect_download() as download:
-            self.page.click("#download")
-        download.value.save_as(path)
-
-    def wait_until_saved(self):
-        self.page.wait_for_load_state("networkidle")
-        self.page.wait_for_timeout(LOOKING_MS)
-
-    @property
-    def status(self):
-        return self.page.inner_text("#status")
-
-    @property
-    def answer(self):
-        return [self.page.inner_text(f"#{name}") for name in ("count", "interval", "chance")]
-
-
-@contextmanager
-def reading(browser, address):
-    is_file = not isinstance(address, str)
-    page = browser.new_page(offline=is_file, viewport={"width": 1366, "height": 768})
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
-    page.goto((address / "report.html").as_uri() if is_file else address + "/report.html")
-    page.wait_for_selector("body[data-ready]", timeout=10_000)
-    yield Reader(page)
-    page.close()
-    assert not faults
 
 
 def worded(peak):
@@ -234,7 +168,7 @@ def test_a_download_of_0_1_0_loads(browser, tmp_path):
     result = eosin_tf.load_result(folder)
     with reading(browser, folder) as reader:
         reader.page.set_input_files("#file", stored / "biopsy.review.geojson")
-        reader.page.wait_for_selector("#undo:enabled")
+        reader.page.wait_for_selector("#tabs :text('✗')")
         assert reader.answer == worded(result.reviewed_peak())
 
 
@@ -271,11 +205,11 @@ def test_without_the_app_nothing_is_decided_on_an_old_count(browser, results):
         reader.page.context.set_offline(True)
         reader.flip(0)
         reader.press("a")
-        assert "Download" in reader.page.inner_text("#trouble")
+        assert "nothing more can be decided" in reader.page.inner_text("#trouble")
         reader.page.context.set_offline(False)
         reader.press("n")
         assert len(reader.page.evaluate("lastAnswer()")["verdicts"]) == 1
-        reader.page.wait_for_selector("#saved:not(:empty)")
+        reader.wait_until_saved()
 
 
 def test_two_readers_overwrite_nothing(browser, results):

@@ -1,6 +1,6 @@
 """What a results folder holds: one entry for each image that it has been asked to count."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from eosin_tf.cohort.failures import read_failure
@@ -9,14 +9,18 @@ from eosin_tf.errors import UserError
 from eosin_tf.images.files import printable
 from eosin_tf.labels.metadata import Row
 from eosin_tf.origins import read_origin, result_folders
+from eosin_tf.result.audit import AuditLine
 from eosin_tf.result.summary import Summary
 from eosin_tf.result_files.loading import read_summary
-from eosin_tf.result_files.verdicts import review_verdict
+from eosin_tf.result_files.updating import update_result
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`summary` is None if the last attempt failed, whatever `earlier` one the folder has."""
+    """`summary` is None if the last attempt failed, whatever `earlier` one the folder has.
+
+    `review_notes` name the review files that do not count.
+    """
 
     folder: Path
     path: str
@@ -25,6 +29,8 @@ class Entry:
     review: Verdict = Verdict(NOT_REVIEWED)
     error: str = ""
     earlier: Summary | None = None
+    review_notes: list[str] = field(default_factory=list)
+    audit: list[AuditLine] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -46,16 +52,24 @@ def list_entries(out: Path) -> list[Entry]:
     return sorted(map(read_entry, result_folders(out)), key=lambda entry: entry.path)
 
 
+def folder_name(folder: Path, out: Path) -> str:
+    """How tables and links name a result: its path within `out`, with `/`."""
+    return printable("/".join(folder.parts[len(out.parts) :]))
+
+
 def read_entry(folder: Path) -> Entry:
+    """Reading a result brings its report up to date with its review."""
     try:
         summary, failure = read_summary(folder), read_failure(folder)
         if failure:
-            return Entry(
-                folder, failure.path, failure.metadata, error=failure.error, earlier=summary
-            )
+            audit = update_result(folder, summary).audit if summary else []
+            failed = Entry(folder, failure.path, failure.metadata, error=failure.error)
+            return replace(failed, earlier=summary, audit=audit)
         if summary:
             path = summary.input.path or summary.input.name
-            return Entry(folder, path, summary.metadata, summary, review_verdict(folder, summary))
+            record = update_result(folder, summary)
+            counted = Entry(folder, path, summary.metadata, summary, record.verdict)
+            return replace(counted, review_notes=record.notes, audit=record.audit)
         origin = read_origin(folder)
         path, metadata = (origin.path, origin.metadata) if origin else ("", {})
         return Entry(

@@ -4,17 +4,28 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from itertools import count
+from pathlib import Path, PurePosixPath
 
 from eosin_tf.errors import UserError
-from eosin_tf.images.files import input_hash, located, name_key, printable, stem
+from eosin_tf.images.files import known_hashes, located, name_key, printable, stem
 from eosin_tf.labels.metadata import Row
 from eosin_tf.labels.regions import GivenRoi
-from eosin_tf.origins import Origin, read_origin, result_folders, write_origin
+from eosin_tf.origins import (
+    INDEX,
+    MIRROR_MARK,
+    TABLE,
+    Origin,
+    is_result,
+    read_origin,
+    result_folders,
+    write_origin,
+)
 from eosin_tf.result_files.loading import read_summary
+from eosin_tf.result_files.reviews import REVIEWS_LOCK
 from eosin_tf.storage import RESULT_MARK, json_hash
 
-TABLE, INDEX = "cohort.csv", "index.html"
+READERS, AUDIT = "readers.csv", "audit.csv"
 _LONGEST_NAME = 200
 
 
@@ -40,7 +51,7 @@ class Task:
 
 
 def assign_folders(tasks: Sequence[Task], out: Path) -> list[Task]:
-    """The folder that an image has had, else `out/<stem>`, with a suffix where that is taken."""
+    """The folder that an image has had, else its path in `out`, with a suffix if that is taken."""
     origins = {folder: origin for folder in result_folders(out) if (origin := read_origin(folder))}
     owned = {origin.owner: folder for folder, origin in origins.items()}
     owners = [task.origin().owner for task in tasks]
@@ -49,20 +60,44 @@ def assign_folders(tasks: Sequence[Task], out: Path) -> list[Task]:
     newcomers = {number: task for number, task in enumerate(tasks) if number not in folders}
     folders |= _moved(newcomers, unclaimed)
 
-    taken = {name_key(name) for name in (TABLE, INDEX, *(folder.name for folder in origins))}
+    own_files = [out / name for name in (TABLE, INDEX, READERS, AUDIT, REVIEWS_LOCK)]
+    taken = set(map(_key, [*own_files, *origins]))
     assigned = []
     for number, task in enumerate(tasks):
         if number in folders:
             assigned.append(_keeping_its_place(task, folders[number], origins[folders[number]]))
             continue
-        name = printable(stem(task.image)).replace("\\", "%").lstrip(".")[:_LONGEST_NAME] or "image"
-        folder = out / name
-        if name_key(name) in taken or not _claim(folder, task):
-            folder = out / f"{name}-{owners[number][:8]}"
+        parent = out
+        for name in PurePosixPath(task.path).parent.parts:
+            parent = _mirror(parent / _folder_name(name), taken)
+        folder = parent / _folder_name(stem(task.image))
+        if _key(folder) in taken or not _claim(folder, task):
+            folder = parent / f"{folder.name}-{owners[number][:8]}"
             _claim(folder, task)
-        taken.add(name_key(folder.name))
+        taken.add(_key(folder))
         assigned.append(replace(task, folder=folder))
     return assigned
+
+
+def _key(path: Path) -> str:
+    return name_key(str(path))
+
+
+def _folder_name(name: str) -> str:
+    return printable(name).replace("\\", "%").lstrip(".")[:_LONGEST_NAME] or "image"
+
+
+def _mirror(wanted: Path, taken: set[str]) -> Path:
+    """Make a folder for results. It is numbered where a result or a file has its name."""
+    folder = wanted
+    for number in count(2):
+        if _key(folder) not in taken and not folder.is_file() and not is_result(folder):
+            break
+        folder = wanted.with_name(f"{wanted.name}-{number}")
+    with suppress(OSError):  # Saving will meet it again, and report it.
+        folder.mkdir(exist_ok=True)
+        (folder / MIRROR_MARK).touch()
+    return folder
 
 
 def _keeping_its_place(task: Task, folder: Path, earlier: Origin) -> Task:
@@ -122,9 +157,10 @@ def _moved(newcomers: dict[int, Task], unclaimed: dict[Path, Origin]) -> dict[in
         same_path = [folder for folder in by_path.get(task.path, []) if hashes.get(folder)]
         if gone_by_hash or same_path:
             with suppress(OSError):
-                own_hash = input_hash(task.image)
-                copies = [folder for folder in same_path if hashes[folder] == own_hash]
-                take(number, gone_by_hash.get(own_hash, []) + copies)
+                own_hashes = known_hashes(task.image)
+                copies = [folder for folder in same_path if hashes[folder] in own_hashes]
+                moved = [folder for own in own_hashes for folder in gone_by_hash.get(own, [])]
+                take(number, moved + copies)
     moved_roots = {_root(unclaimed[folder]) for folder in taken}
     for number, task in newcomers.items():
         same_place = gone_by_place.get(_place(located(task.image)), [])

@@ -9,7 +9,7 @@ from filelock import FileLock
 from eosin_tf.cohort.folders import Task
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.errors import describe_failure
-from eosin_tf.images.files import companion_files, printable
+from eosin_tf.images.files import companion_files, dated_hash, printable
 from eosin_tf.model.loading import load_model
 from eosin_tf.origins import read_origin, write_origin
 from eosin_tf.pipeline.jobs import open_job
@@ -59,7 +59,8 @@ def predict_one(task: Task, settings: Settings, has_index: bool = False) -> Summ
         is_same = earlier is not None and earlier.result_id == job.provenance.result_id
         result = None if is_same else run_job(job)
     if result:
-        named = replace(result, findings=_named(result.findings, task))
+        findings = replace(result.findings, earlier_hashes=_earlier_hashes(task, result.findings))
+        named = replace(result, findings=_named(findings, task))
         summary = save_result(named, task.folder, settings.maps, has_index)
     with FileLock(task.folder / LOCK):
         if not result:
@@ -69,6 +70,14 @@ def predict_one(task: Task, settings: Settings, has_index: bool = False) -> Summ
         )
         write_origin(task.folder, made)
     return summary
+
+
+def _earlier_hashes(task: Task, new: Summary) -> list[str]:
+    """The other hashes by which the folder's reviews may name this very scan."""
+    stored = read_summary(task.folder)
+    if stored and stored.input_hash == new.input_hash:
+        return stored.earlier_hashes
+    return [stored.input_hash] if stored and stored.input_hash == dated_hash(task.image) else []
 
 
 def _whole_result(task: Task, settings: Settings) -> Summary | None:

@@ -6,14 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-import numpy as np
-
-from eosin_tf.cohort.entries import Entry
-from eosin_tf.cohort.folders import TABLE
-from eosin_tf.counting.estimates import estimate_peak
+from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION
+from eosin_tf.cohort.entries import Entry, folder_name
 from eosin_tf.errors import UserError
-from eosin_tf.images.files import printable
 from eosin_tf.labels.tables import read_table, table_text
+from eosin_tf.origins import TABLE
 from eosin_tf.progress import log
 from eosin_tf.result.wording import PLACES
 from eosin_tf.storage import file_hash, first_free, write_text
@@ -55,16 +52,22 @@ class Row:
     reviewed_p_at_least_15: float | None = None
     review_status: str = ""
     readers: str = ""
+    review_status_6: str = ""
+    review_status_1: str = ""
+    reviewed_p_at_most_6: float | None = None
+    reviewed_p_at_most_1: float | None = None
+    reviewed_decided_share: float | None = None
+    reviewed_epithelium_mm2: float | None = None
+    review_notes: str = ""
 
 
 OWN_COLUMNS = [column.name for column in fields(Row)]
 
 
-def make_row(entry: Entry) -> Row:
-    row = Row(
-        slide=entry.name, folder=printable(entry.folder.name), status=entry.status, path=entry.path
-    )
-    summary = entry.summary
+def make_row(entry: Entry, out: Path) -> Row:
+    folder = folder_name(entry.folder, out)
+    row = Row(slide=entry.name, folder=folder, status=entry.status, path=entry.path)
+    summary, review = entry.summary, entry.review
     if summary is None:
         error = " ".join(entry.error.split())
         if entry.earlier:
@@ -80,8 +83,11 @@ def make_row(entry: Entry) -> Row:
         peak_any_tissue=summary.peak_any_tissue.count if summary.peak_any_tissue else None,
         warnings=" ".join(warning.message for warning in summary.warnings),
         model_hash="sha256:" + summary.model_hash[:12],
-        review_status=entry.review.status,
-        readers="; ".join(entry.review.readers),
+        review_status=review.status,
+        review_status_6=review.status_at(DEEP_REMISSION),
+        review_status_1=review.status_at(COMPLETE_REMISSION),
+        readers="; ".join(review.readers),
+        review_notes=" ".join(entry.review_notes),
     )
     if peak := summary.peak:
         row = replace(
@@ -96,14 +102,17 @@ def make_row(entry: Entry) -> Row:
             p_at_most_1=peak.p_at_most_1,
             hpf_mm2=peak.hpf_mm2,
         )
-    if entry.review.totals:
-        reviewed = estimate_peak(np.array(entry.review.totals))
+    if reviewed := review.peak:
         row = replace(
             row,
             reviewed_peak=reviewed.count,
             reviewed_low=reviewed.interval[0],
             reviewed_high=reviewed.interval[1],
             reviewed_p_at_least_15=reviewed.p_at_least_15,
+            reviewed_p_at_most_6=reviewed.p_at_most_6,
+            reviewed_p_at_most_1=reviewed.p_at_most_1,
+            reviewed_decided_share=review.decided_share,
+            reviewed_epithelium_mm2=review.epithelium_mm2,
         )
     return row
 
@@ -127,8 +136,10 @@ def write_cohort_table(out: Path, entries: list[Entry], own_rows: list[Row]) -> 
     for row in rows:
         row |= {title: values.get(row["folder"], "") for title, values in added.items()}
     text = table_text([*columns, *added], rows)
-    write_text(path, text)
     text_hash = hashlib.sha256(text.encode()).hexdigest()
+    if text_hash == last_hash and path.exists() and not is_edited:
+        return
+    write_text(path, text)
     write_text(stamp, "\n".join([text_hash, *columns[len(OWN_COLUMNS) :]]))
 
 

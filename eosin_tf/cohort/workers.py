@@ -7,8 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from eosin_tf.cohort.entries import read_entry
 from eosin_tf.cohort.failures import note_outcome
 from eosin_tf.cohort.folders import Task
+from eosin_tf.cohort.index import warn_of_unused_reviews
 from eosin_tf.cohort.predicting import Outcome, attempt, unchanged
 from eosin_tf.errors import UserError
 from eosin_tf.images.files import printable
@@ -40,6 +42,8 @@ def run_all(
         outcomes = _in_processes(work, waiting, processes)
     for outcome in progress_bar(outcomes, "Counting", "image", total=len(waiting)):
         finished[outcome.task.folder] = _noted(outcome)
+    if not has_index:  # Otherwise writing the index takes in each result's reviews.
+        warn_of_unused_reviews([read_entry(task.folder) for task in tasks])
     return [finished[task.folder] for task in tasks]
 
 

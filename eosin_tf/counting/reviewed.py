@@ -11,15 +11,18 @@ import numpy as np
 import shapely
 
 from eosin_tf.counting.estimates import chance
+from eosin_tf.counting.lattice import Lattice
 from eosin_tf.counting.search import distances, rows_around, totals_at
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.decisions import AreaVerdict, CellVerdict, Position, Review
 from eosin_tf.result.replicates import REPLICATES, Replicates
+from eosin_tf.result.summary import Summary
 
 SAME_CELL_UM = 4.0  # A verdict belongs to the nearest candidate within this.
-LATTICE_STEPS, LATTICE_FIELDS = 10, 600  # Nodes to a radius, and how many of them are summed.
+LATTICE_FIELDS = 600  # How many of the lattice's fields are summed.
 ROUNDING_SLACK = 0.02  # In pixels: positions are rounded, and a field's edge may touch a cell.
 SETTLED_CHANCE = 0.05
+MOST_UNREAD_SHARE = 0.25  # Of a field's count. So a field that is moved a little stays read.
 Settled = Literal["high", "low"] | None
 
 
@@ -33,7 +36,8 @@ class DecidedPoints:
         weights: `[point, replicate]`, uint8: the cells that it adds to a field.
         counts: `[point]`: whether it lies in the region in most replicates.
         is_accepted: `[point]`: accepted, and not excluded.
-        is_excluded: `[point]`.
+        is_excluded: `[point]`: by the reader, or as it lies outside the marked region.
+        is_confirmed: `[point]`: in a confirmed field, and shown there if it counts.
     """
 
     positions: np.ndarray
@@ -42,11 +46,21 @@ class DecidedPoints:
     counts: np.ndarray
     is_accepted: np.ndarray
     is_excluded: np.ndarray
+    is_confirmed: np.ndarray
 
     def rows_in(self, centre: Position, radius: float) -> np.ndarray:
         """The points of one field. Both arguments are in the input's pixels."""
         gaps = distances(np.array([centre], float), self.positions)[0]
         return np.flatnonzero(gaps <= radius + ROUNDING_SLACK)
+
+
+@dataclass(frozen=True)
+class PeakField:
+    """The likeliest peak: a field with the highest count. Its centre is in the input's pixels."""
+
+    centre: Position
+    accepted: int
+    is_read: bool
 
 
 @dataclass(frozen=True)
@@ -58,20 +72,23 @@ class Tally:
         totals: `[replicate]`: the peak or, for an image smaller than a field, its count. None
             where no tissue is left to count in.
         most_accepted: The most accepted cells in one field.
-        may_settle_low: Whether a field has been decided, and nothing casts doubt on a low count.
+        may_settle_low: Whether the likeliest peak is read, and nothing casts doubt on a low count.
+        may_settle_high: In a central reading, only once a field is read to its end.
     """
 
     points: DecidedPoints
     totals: np.ndarray | None
     most_accepted: int
+    peak_field: PeakField
     may_settle_low: bool
+    may_settle_high: bool
 
     def settled(self, threshold: int) -> Settled:
         """Whether the peak is known to reach the threshold, or known not to."""
         if self.totals is None:
             return None
         if self.most_accepted >= threshold:
-            return "high"
+            return "high" if self.may_settle_high else None
         is_low = self.may_settle_low and chance(self.totals >= threshold) < SETTLED_CHANCE
         return "low" if is_low else None
 
@@ -98,34 +115,60 @@ def own_centres(result: ResultData) -> np.ndarray:
 
 
 def recount(result: ResultData, review: Review) -> Tally:
-    """The peak in each replicate under a review's decisions."""
+    """The peak in each replicate under the decisions of a review's leading reading."""
     findings, areas = result.findings, review.areas
     points = decide_points(result, review)
     shown, radius = field_geometry(result)
     decided = [area.centre for area in areas if area.centre]
-    fullest = fullest_fields(points, radius)[:LATTICE_FIELDS]
-    centres = np.vstack([shown, *decided, fullest])
+    lattice = Lattice(points.positions, radius)
+    fullest = lattice.fullest(lattice.sums(points.weights.sum(1)))[:LATTICE_FIELDS]
+    centres = np.vstack([shown, *decided, lattice.centres(fullest)])
 
     reach = radius + ROUNDING_SLACK
     near = rows_around(points.positions, centres, reach)
-    gaps = distances(centres, points.positions[near])
-    inside = (gaps <= reach).astype(np.float32)
-    in_fields = inside @ points.weights[near].astype(np.float32)
-    accepted = inside @ points.is_accepted[near].astype(np.float32)
-    in_own_field = totals_at(points.positions, points.weights, reach, own_centres(result))
-    totals = np.maximum(in_own_field, in_fields.max(0))
+    inside = (distances(centres, points.positions[near]) <= reach).astype(np.float32)
 
-    verdicts = {area.verdict for area in areas}
-    has_peak = findings.peak is not None
-    has_region = has_peak or not findings.fields or "included" in verdicts
-    has_tissue = has_region and not points.is_excluded.all()
-    has_decided_a_field = bool(verdicts - {"included"})
+    def in_fields(values: np.ndarray) -> np.ndarray:
+        return np.asarray(inside @ values[near].astype(np.float32))
+
+    cells, accepted = in_fields(points.weights), in_fields(points.is_accepted)
+    in_own_field = totals_at(points.positions, points.weights, reach, own_centres(result))
+    totals = np.maximum(in_own_field, cells.max(0))
+
+    counts = _medians(cells)
+    unread = _medians(in_fields(points.weights * ~points.is_confirmed[:, None]))
+    has_read_tissue = in_fields(points.counts & points.is_confirmed) > 0
+    is_read = has_read_tissue & (unread <= MOST_UNREAD_SHARE * counts)
+    # Of the highest fields, one that is read comes first, and then one that has tissue.
+    best = np.argmax(4 * counts + 2 * is_read + (in_fields(points.counts) > 0))
+    x, y = centres[best].tolist()
+    peak_field = PeakField((x, y), int(accepted[best]), bool(is_read[best]))
+
+    is_drawn_on = any(area.verdict != "confirmed" for area in areas)
+    has_tissue = findings.peak is not None or not findings.fields
+    if is_drawn_on:
+        has_region = has_tissue or any(area.verdict == "included" for area in areas)
+        has_tissue = has_region and bool(points.counts.any())
+    is_open = all(action.reading == "open" for action in review.standing)
     return Tally(
         points=points,
         totals=totals.astype(int) if has_tissue else None,
         most_accepted=int(accepted.max()),
-        may_settle_low=has_decided_a_field and has_peak and not findings.warnings,
+        peak_field=peak_field,
+        may_settle_low=peak_field.is_read and can_be_low(findings),
+        may_settle_high=is_open or bool(has_read_tissue.any()),
     )
+
+
+def can_be_low(summary: Summary) -> bool:
+    """Whether a reader could settle that the peak is under a threshold."""
+    return summary.peak is not None and not summary.warnings
+
+
+def _medians(totals: np.ndarray) -> np.ndarray:
+    """From `[field, replicate]` to each field's count, as `estimate` gives it."""
+    middle = (totals.shape[1] - 1) // 2
+    return np.partition(totals, middle, axis=1)[:, middle]
 
 
 def match_verdicts(result: ResultData, cells: list[CellVerdict]) -> dict[int, int]:
@@ -150,11 +193,16 @@ def match_verdicts(result: ResultData, cells: list[CellVerdict]) -> dict[int, in
 def decide_points(result: ResultData, review: Review) -> DecidedPoints:
     """Override the stored replicates with a review's decisions."""
     positions, verdicts = _place_verdicts(result, review.cells)
-    is_accepted, is_rejected = np.zeros((2, len(positions)), bool)
+    is_accepted, is_rejected, was_hidden = np.zeros((3, len(positions)), bool)
     for row, cell in verdicts.items():
         is_accepted[row] = cell.verdict == "accepted"
         is_rejected[row] = cell.verdict == "rejected"
+        was_hidden[row] = cell.verdict == "unseen" and cell.as_shown
     is_confirmed, is_included, is_excluded = _in_areas(positions, review.areas)
+    if result.regions.roi:  # The model's own points all belong to it.
+        first_added = len(result.replicates.points)
+        added_places = positions[first_added:]
+        is_excluded[first_added:] |= ~shapely.contains_xy(result.regions.roi, *added_places.T)
 
     added = len(positions) - len(result.replicates.points)
     packed = np.pad(result.replicates.packed, ((0, added), (0, 0)))
@@ -162,17 +210,20 @@ def decide_points(result: ResultData, review: Review) -> DecidedPoints:
     real, missed, in_region = stored.real, stored.missed, stored.in_region
     real[is_accepted] = True
     real[is_rejected] = False
-    missed[is_confirmed | is_rejected] = 0
     if not result.findings.fields:  # An image smaller than a field is counted in any tissue.
         in_region[:] = True
     in_region[is_accepted | is_included] = True
     in_region[is_excluded] = False
     counts = 2 * in_region.sum(1) >= REPLICATES
+    is_confirmed &= ~(was_hidden & counts)
+    missed[is_confirmed | is_rejected] = 0
     # Confirming a field confirms the epithelium's outline as it is drawn there.
     in_region[is_confirmed] = counts[is_confirmed, None]
     weights = (real + missed) * in_region
     is_accepted &= ~is_excluded
-    return DecidedPoints(positions, verdicts, weights, counts, is_accepted, is_excluded)
+    return DecidedPoints(
+        positions, verdicts, weights, counts, is_accepted, is_excluded, is_confirmed
+    )
 
 
 def _place_verdicts(
@@ -200,28 +251,3 @@ def _in_areas(positions: np.ndarray, areas: list[AreaVerdict]) -> np.ndarray:
             is_included[inside] = area.verdict == "included"
             is_excluded[inside] = area.verdict == "excluded"
     return flags
-
-
-def fullest_fields(points: DecidedPoints, radius: float) -> np.ndarray:
-    """`[field, 2]`: the lattice's centres whose fields are not empty, the fullest first.
-
-    Args:
-        points: Each is judged as if it lay on its nearest node.
-        radius: Of a field, in the input's pixels.
-    """
-    spacing = radius / LATTICE_STEPS
-    nearest = np.floor(points.positions / spacing + 0.5)
-    nodes = nearest.astype(int) + LATTICE_STEPS
-    width, height = nodes.max(0) + LATTICE_STEPS + 1
-    steps = np.arange(-LATTICE_STEPS, LATTICE_STEPS + 1)
-    disc = np.hypot(steps, steps[:, None]) <= LATTICE_STEPS
-    offsets = (np.argwhere(disc) - LATTICE_STEPS) @ (width, 1)
-    flat_nodes = nodes @ (1, width)
-    reached = flat_nodes[:, None] + offsets
-    cells = points.weights.sum(1).repeat(len(offsets))
-    sums = np.bincount(reached.ravel(), cells, width * height)
-    occupied = np.flatnonzero(sums)
-    order = np.argsort(-sums[occupied], kind="stable")
-    rows, columns = np.divmod(occupied[order], width)
-    centres = np.column_stack([columns, rows]) - LATTICE_STEPS
-    return np.asarray(centres * spacing)

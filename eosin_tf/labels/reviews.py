@@ -1,18 +1,20 @@
 """Review files: reading each format, writing them, and what training may learn from one."""
 
 import json
+import os
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 import shapely
 
-from eosin_tf.errors import UserError, reading
+from eosin_tf.errors import UserError
 from eosin_tf.images.shapes import areas_of
 from eosin_tf.labels.qupath import feature, read_geojson
 from eosin_tf.labels.shapes import Annotations, Shape
 from eosin_tf.result.decisions import (
-    FORMAT_1_ID,
     REVIEW_FORMAT,
     Action,
     AreaVerdict,
@@ -21,7 +23,9 @@ from eosin_tf.result.decisions import (
 )
 from eosin_tf.storage import Json, from_json, json_hash, stable_id
 
-_REVIEW_NAME = re.compile(r".*\.review( ?\(\d+\))?\.geojson", re.IGNORECASE)
+# Copies end in " (1)", " 2", " - Copy" and the like. A hidden file is one of macOS's own.
+_REVIEW_NAME = re.compile(r"[^.].*\.review([^a-z].*)?\.geojson", re.IGNORECASE)
+_WRITTEN_BY_PREDICT = ("cells.geojson", "fields.geojson", "tissue.geojson")
 CELL_CLASSES = {
     "accepted": "Eosinophil",
     "rejected": "Not eosinophil",
@@ -31,17 +35,55 @@ CELL_CLASSES = {
 AREA_CLASSES = {"confirmed": "Reviewed", "excluded": "Excluded", "included": "Included"}
 
 
+class DamagedReview(UserError):
+    """A review file that cannot be read. Its `cause` completes a sentence on the file."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path}: {cause}. Copy or download it again, or remove it.")
+        self.cause = cause
+
+
 def is_review_file(path: Path) -> bool:
     return bool(_REVIEW_NAME.fullmatch(path.name))
 
 
 def review_files(folder: Path) -> list[Path]:
-    return sorted(filter(is_review_file, folder.iterdir()))
+    """Those in a result's folder, whatever they have been renamed to."""
+    names = [name for name in os.listdir(folder) if name.lower().endswith(".geojson")]
+    others = [folder / name for name in sorted(names) if name not in _WRITTEN_BY_PREDICT]
+    return [path for path in others if is_review_file(path) or _has_decisions(path)]
+
+
+def _has_decisions(path: Path) -> bool:
+    with suppress(OSError):
+        return not path.name.startswith(".") and b'"eosin_tf":' in path.read_bytes()
+    return False
 
 
 def read_review(path: Path) -> Review:
-    with reading(path, "review decisions", "Download it again from the report."):
-        return parse_review(path, json.loads(path.read_bytes()))
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise DamagedReview(path, f"cannot be opened ({error.strerror})") from error
+    except ValueError as error:
+        raise DamagedReview(path, "is cut short or damaged") from error
+    if not isinstance(content, dict) or "eosin_tf" not in content:
+        raise DamagedReview(path, "holds no decisions, as when another program has saved it")
+    try:
+        review = parse_review(path, content)
+        check_shapes(review.actions)
+    except (ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
+        raise DamagedReview(path, "holds damaged decisions") from error
+    return review
+
+
+def check_shapes(actions: list[Action]) -> None:
+    """Raise ValueError where an outline has too few corners to be one."""
+    for action in actions:
+        polygons = [rings for area in action.areas for rings in area.polygons]
+        polygons += [[cell.outline] for cell in action.cells if cell.outline]
+        if not all(rings and min(map(len, rings)) >= 3 for rings in polygons):
+            raise ValueError("an outline has under three corners")
 
 
 def parse_review(path: Path, content: Json) -> Review:
@@ -70,7 +112,7 @@ def _from_format_1(path: Path, content: Json) -> Action:
                 {"verdict": area_verdicts[shape.label], "polygons": polygons, "centre": centre}
             )
     saved = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    identity = FORMAT_1_ID + json_hash(content["features"])[:16]
+    identity = "format-1-" + json_hash(content["features"])[:16]
     time = saved.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return from_json(Action, {"id": identity, "time": time, "cells": cells, "areas": areas})
 
@@ -78,7 +120,7 @@ def _from_format_1(path: Path, content: Json) -> Action:
 def review_geojson(review: Review) -> Json:
     """The file's content. The features show the present state in QuPath, and are not read back."""
     shapes = [(cell.geometry, CELL_CLASSES[cell.verdict]) for cell in review.cells]
-    shapes += [(area.geometry, AREA_CLASSES[area.verdict]) for area in review.areas]
+    shapes += [(a.geometry, AREA_CLASSES[a.verdict]) for a in review.areas if a.polygons]
     features = [
         feature(stable_id(review.input_hash, "review", number), geometry.__geo_interface__, label)
         for number, (geometry, label) in enumerate(shapes)

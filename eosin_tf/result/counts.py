@@ -81,8 +81,15 @@ class Total:
 
 @dataclass(frozen=True)
 class Caution:
-    """One of a result's warnings. `area_mm2` is the tissue concerned, where that can be told."""
+    """One of a result's warnings.
+
+    Attributes:
+        area_mm2: The tissue concerned, where that can be told.
+        places: Where it lies: at most 10 boxes, the largest first. Each is left, top, right and
+            bottom, in the input's pixels.
+    """
 
     reason: str
     area_mm2: float | None
     message: str
+    places: tuple[tuple[float, float, float, float], ...] = ()

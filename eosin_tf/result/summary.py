@@ -1,7 +1,8 @@
 """`summary.json` as a typed value. docs/slides.md explains each entry to users."""
 
+import re
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import PurePosixPath
 from typing import Literal
 
 from eosin_tf.clinical import RESEARCH_USE
@@ -29,8 +30,9 @@ class Input:
 
     @property
     def file_stem(self) -> str:
-        """The stem, made safe to start a file's name."""
-        return PurePath(self.stem.replace("\\", "%")).name or "image"
+        """Its folders and its stem, made safe to start a file's name."""
+        folders = PurePosixPath(self.path).parent.parts
+        return re.sub(r"[\\/]", "%", "_".join([*folders, self.stem])).lstrip(".") or "image"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +51,10 @@ class Provenance:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary(Provenance):
-    """Entries that an earlier format lacks have defaults."""
+    """Entries that an earlier format lacks have defaults.
+
+    `earlier_hashes` are those by which earlier releases, and so their reviews, knew the same scan.
+    """
 
     format_version: int = RESULT_FORMAT
     input: Input
@@ -71,3 +76,4 @@ class Summary(Provenance):
     use: str = RESEARCH_USE
     files: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    earlier_hashes: list[str] = field(default_factory=list)

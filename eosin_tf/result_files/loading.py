@@ -15,6 +15,7 @@ from eosin_tf.result_files.reviews import find_reviews
 from eosin_tf.storage import Json, from_json, read_versioned
 
 SUMMARY, CELLS_FILE, REPORT_FILE = "summary.json", "cells.geojson", "report.html"
+FIRST_REPORT = "report-0.1.0.html"  # That release's report, once a newer one has taken its place.
 GEOJSON_FORMAT = 1
 _RESTORE = "Restore it, or run predict again."
 
@@ -26,7 +27,7 @@ def read_result(folder: Path) -> ResultData:
         raise UserError(f"{folder}: has no {SUMMARY}. Give the folder of one finished image.")
     with reading(folder, "a result", _RESTORE):
         if summary.format_version == 1:
-            details = details_from_report(folder / REPORT_FILE, summary)
+            details = details_from_report(_first_report(folder), summary)
         else:
             details = read_details(folder / DETAILS)
         features = read_versioned(folder / CELLS_FILE, GEOJSON_FORMAT)["features"]
@@ -34,8 +35,9 @@ def read_result(folder: Path) -> ResultData:
         centres = (centres_um / summary.mpp).round(2).tolist()
         cells = [_cell(*pair) for pair in zip(features, centres, strict=True)]
     maps = StoredMaps(folder / MAPS_FILE) if MAPS_FILE in summary.files else None
-    review = find_reviews(folder, summary).review
-    return ResultData(summary, cells, **vars(details), map_reader=maps, review=review)
+    result = ResultData(summary, cells, **vars(details), map_reader=maps)
+    result.review = find_reviews(folder, result).review
+    return result
 
 
 def read_peak_totals(folder: Path, summary: Summary) -> np.ndarray:
@@ -44,7 +46,7 @@ def read_peak_totals(folder: Path, summary: Summary) -> np.ndarray:
         if summary.format_version > 1:
             with np.load(folder / DETAILS) as stored:
                 return np.asarray(stored["peak_totals"])
-        peaks = details_from_report(folder / REPORT_FILE, summary).replicate_peaks
+        peaks = details_from_report(_first_report(folder), summary).replicate_peaks
         assert peaks is not None
         return peaks.totals
 
@@ -55,6 +57,10 @@ def read_summary(folder: Path) -> Summary | None:
         return None
     with reading(folder / SUMMARY, "a summary", _RESTORE):
         return from_json(Summary, read_versioned(folder / SUMMARY, RESULT_FORMAT))
+
+
+def _first_report(folder: Path) -> Path:
+    return folder / (FIRST_REPORT if (folder / FIRST_REPORT).exists() else REPORT_FILE)
 
 
 def _cell(feature: Json, centre: list[float]) -> Cell:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from eosin_tf.errors import UserError
+from eosin_tf.origins import index_link
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.maps import MapPyramid
 from eosin_tf.result.summary import RESULT_FORMAT, Summary
@@ -15,7 +16,9 @@ from eosin_tf.result_files.maps import MAPS_FILE, StoredMaps, write_maps
 from eosin_tf.result_files.publishing import publishing
 from eosin_tf.result_files.rasters import write_mask_and_panel
 from eosin_tf.result_files.reviews import add_actions
+from eosin_tf.result_files.updating import update_result
 from eosin_tf.reviewing.page.rendering import report_html
+from eosin_tf.reviewing.page.setting import Setting
 from eosin_tf.storage import RESULT_MARK, write_json, write_text
 from eosin_tf.timing import timed
 
@@ -23,7 +26,7 @@ from eosin_tf.timing import timed
 def save_result(result: ResultData, folder: Path, maps: bool, has_index: bool = False) -> Summary:
     """Publish the result in `folder`, and return its summary as stored, with the files.
 
-    With `has_index`, its report links to the index page one folder up.
+    With `has_index`, its report links to its cohort's index page.
     """
     is_ours = (folder / RESULT_MARK).exists() or (folder / SUMMARY).exists()
     if not is_ours and any(folder.glob("[!.]*")):
@@ -31,7 +34,7 @@ def save_result(result: ResultData, folder: Path, maps: bool, has_index: bool = 
     seconds = dict(result.findings.seconds)
     with publishing(folder) as draft:
         with timed(seconds, "write"):
-            _write_files(result, draft, has_index)
+            _write_files(result, draft, Setting(index_link(folder) if has_index else ""))
             _write_maps(result, draft / MAPS_FILE, maps)
         files = sorted(path.name for path in draft.iterdir())
         summary = replace(
@@ -40,14 +43,15 @@ def save_result(result: ResultData, folder: Path, maps: bool, has_index: bool = 
         write_json(draft / SUMMARY, summary)
     if result.review:
         add_actions(folder, result, result.review.actions)
+    update_result(folder, summary)
     return summary
 
 
-def _write_files(result: ResultData, draft: Path, has_index: bool) -> None:
+def _write_files(result: ResultData, draft: Path, setting: Setting) -> None:
     findings = result.findings
     write_json(draft / CELLS_FILE, cells_geojson(result.cells), None)
     write_details(result, draft / DETAILS)
-    write_text(draft / REPORT_FILE, report_html(result, has_index))
+    write_text(draft / REPORT_FILE, report_html(result, setting))
     if findings.fields:
         write_json(draft / "fields.geojson", fields_geojson(findings), None)
     if result.regions.epithelium is not None:

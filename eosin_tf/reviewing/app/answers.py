@@ -6,18 +6,21 @@ import numpy as np
 
 from eosin_tf.clinical import THRESHOLDS
 from eosin_tf.counting.estimates import chance, estimate
+from eosin_tf.counting.lattice import Lattice
 from eosin_tf.counting.reviewed import (
     DecidedPoints,
     Settled,
     decide_points,
     field_geometry,
-    fullest_fields,
     recount,
 )
 from eosin_tf.counting.search import distances
 from eosin_tf.result.counts import Estimate
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.decisions import Action, CellVerdict, Position
+from eosin_tf.result.replicates import REPLICATES
+
+_WORTH_A_LOOK = 0.5  # Expected cells among a field's undecided candidates.
 
 
 @dataclass(frozen=True)
@@ -28,34 +31,44 @@ class Question:
     centres: list[Position]
 
 
-@dataclass(frozen=True, kw_only=True)
-class FieldCount(Estimate):
+@dataclass(frozen=True)
+class FieldCount:
     """`rows` are the points that the field holds."""
 
     centre: Position
     rows: list[int]
+    estimate: Estimate | None
 
 
 @dataclass(frozen=True)
 class AtThreshold:
-    chance: float
+    chance: float | None
     settled: Settled
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`verdicts`, `counts` and `excluded` are by point, as in `DecidedPoints`.
+    """`verdicts`, `counts`, `excluded` and `confirmed` are by point, as in `DecidedPoints`.
 
-    `peak` is None, and `thresholds` empty, where no tissue is left to count in.
+    `peak` is None, and `thresholds` empty, where no tissue is left to count in. `unread_peak` is
+    the centre of the likeliest peak, unless that has been read.
     """
 
     peak: Estimate | None
     thresholds: dict[int, AtThreshold]
     most_accepted: int
+    unread_peak: Position | None
     fields: list[FieldCount]
     verdicts: dict[int, CellVerdict]
     counts: list[bool]
     excluded: list[bool]
+    confirmed: list[bool]
+
+    def without_model(self) -> "Answer":
+        """For a central reader: no count or probability that is not the reader's own."""
+        thresholds = {least: replace(at, chance=None) for least, at in self.thresholds.items()}
+        fields = [replace(field, estimate=None) for field in self.fields]
+        return replace(self, peak=None, thresholds=thresholds, fields=fields)
 
 
 def answer(result: ResultData, question: Question) -> Answer:
@@ -71,31 +84,41 @@ def answer(result: ResultData, question: Question) -> Answer:
         peak = estimate(totals)
         for least in THRESHOLDS.values():
             thresholds[least] = AtThreshold(chance(totals >= least), tally.settled(least))
+    has_unread_peak = totals is not None and not tally.peak_field.is_read
     return Answer(
         peak=peak,
         thresholds=thresholds,
         most_accepted=tally.most_accepted,
+        unread_peak=tally.peak_field.centre if has_unread_peak else None,
         fields=[_count_field(points, centre, radius) for centre in question.centres],
         verdicts=points.verdicts,
         counts=points.counts.tolist(),
         excluded=points.is_excluded.tolist(),
+        confirmed=points.is_confirmed.tolist(),
     )
 
 
 def further_field(result: ResultData, question: Question) -> FieldCount | None:
-    """The fullest field whose centre lies in none of the question's fields."""
+    """The fullest field with cells to decide whose centre lies in none of the question's fields."""
     points = decide_points(result, result.review_of(question.actions))
     _, radius = field_geometry(result)
-    centres = fullest_fields(points, radius)
+    is_undecided = points.counts & ~points.is_confirmed
+    is_undecided[len(result.cells) :] = False
+    is_undecided[[row for row, cell in points.verdicts.items() if cell.verdict != "unseen"]] = False
+    expected = points.weights.sum(1) / REPLICATES
+    lattice = Lattice(points.positions, radius)
+    undecided = lattice.sums(expected * is_undecided)
+    nodes = lattice.fullest(lattice.sums(expected) * (undecided > 0))
     taken = np.reshape(question.centres, (-1, 2))
-    is_free = (distances(centres, taken) > radius).all(1)
-    if not is_free.any():
-        return None
-    x, y = centres[is_free][0].tolist()
-    return _count_field(points, (x, y), radius)
+    nodes = nodes[(distances(lattice.centres(nodes), taken) > radius).all(1)]
+    least = min(_WORTH_A_LOOK, undecided[nodes].max(initial=0) / 2)
+    for x, y in lattice.centres(nodes[undecided[nodes] >= least]).tolist():
+        field = _count_field(points, (x, y), radius)
+        if is_undecided[field.rows].any():  # The lattice may be wrong at a field's edge.
+            return field
+    return None
 
 
 def _count_field(points: DecidedPoints, centre: Position, radius: float) -> FieldCount:
     rows = points.rows_in(centre, radius)
-    counted = estimate(points.weights[rows].sum(0))
-    return FieldCount(**vars(counted), centre=centre, rows=rows.tolist())
+    return FieldCount(centre, rows.tolist(), estimate(points.weights[rows].sum(0)))

@@ -1,6 +1,7 @@
 """One result as the app has it open, with its slide if that is at hand."""
 
 import io
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -8,40 +9,47 @@ from PIL import Image
 
 from eosin_tf.counting.reviewed import field_geometry
 from eosin_tf.errors import UserError
-from eosin_tf.images.files import input_hash
+from eosin_tf.images.files import known_hashes
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
-from eosin_tf.origins import read_origin
+from eosin_tf.origins import cohort_folder, read_origin
 from eosin_tf.pipeline.panes import redraw_pane
+from eosin_tf.pipeline.pictures import photograph
 from eosin_tf.result.pictures import Pane
 from eosin_tf.result_files.loading import read_result
 
 TILE = 512
+_NEAR_FOLDERS = 3
 
 
 class Case:
     """Its files stay open for as long as any request holds it."""
 
     def __init__(self, folder: Path) -> None:
-        self.result = read_result(folder)
-        self._findings, self._origin = self.result.findings, read_origin(folder)
+        self.folder, self.result = folder, read_result(folder)
+        self.slide: Source | None = None
+        self._findings, self._model = self.result.findings, ""
         self._open_files = ExitStack()
         self._views: dict[int, View] = {}
-        self.slide = self._open_slide()
+        self.find_slide()
 
     def __del__(self) -> None:
         with suppress(AttributeError):  # The result may have failed to load.
             self._open_files.close()
 
-    def _open_slide(self) -> Source | None:
-        """Only the very scan that was counted."""
-        with suppress(UserError, OSError):
-            image = Path(self._origin.image) if self._origin and self._origin.image else None
-            if image and input_hash(image) == self._findings.input_hash:
-                return self._open_files.enter_context(open_source(image))
-        return None
+    def find_slide(self) -> None:
+        """Open the very scan that was counted, unless it is open or nowhere to be found."""
+        origin = None if self.slide else read_origin(self.folder)
+        if origin is None or not origin.image:
+            return
+        self._model = origin.model
+        for image in _likely_places(Path(origin.image), origin.path, cohort_folder(self.folder)):
+            with suppress(UserError, OSError):
+                if image.exists() and self._findings.input_hash in known_hashes(image):
+                    self.slide = self._open_files.enter_context(open_source(image))
+                    return
 
     def tile(self, level: int, column: int, row: int) -> bytes:
         """A JPEG whose pixels are 2 to the power of `level` of the slide's."""
@@ -54,10 +62,23 @@ class Case:
         Image.fromarray(self._views[level].read(box)).save(buffer, "jpeg", quality=88)
         return buffer.getvalue()
 
-    def pane(self, x: float, y: float) -> Pane:
+    def pane(self, x: float, y: float, has_maps: bool) -> Pane:
         """The field around a point in the slide's pixels."""
-        assert self.slide is not None and self._origin is not None
+        assert self.slide is not None
         _, radius = field_geometry(self.result)
         around = Box.around(x, y, x, y).grown(int(1.03 * radius))
         extent = around.clipped(self.slide.bounds)
-        return redraw_pane(self.slide, self._findings, self._origin.model, extent)
+        if has_maps:
+            return redraw_pane(self.slide, self._findings, self._model, extent)
+        mpp = self._findings.mpp
+        return Pane(photograph(View(self.slide, mpp, mpp), extent), {})
+
+
+def _likely_places(image: Path, relative: str, out: Path) -> Iterator[Path]:
+    """Where it was; then as if it had moved with the results; then in a folder beside them."""
+    yield image
+    for near in [out, *out.parents][:_NEAR_FOLDERS]:
+        for start in range(1, len(image.parts)):
+            yield near.joinpath(*image.parts[start:])
+    with suppress(OSError):
+        yield from (neighbour / relative for neighbour in sorted(out.parent.iterdir()))

@@ -1,88 +1,79 @@
-"""Run the app on this machine, and keep the tables in step with it."""
+"""Run the app on this machine, at the address that it had before."""
 
-import logging
 import secrets
 import socket
-import tempfile
 import threading
 import webbrowser
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from werkzeug.serving import make_server
+from werkzeug.serving import WSGIRequestHandler, make_server
 
-from eosin_tf.cohort.folders import TABLE
-from eosin_tf.cohort.index import check_replaceable, write_cohort
+from eosin_tf.cohort.index import check_replaceable
 from eosin_tf.errors import UserError
-from eosin_tf.origins import result_folders
-from eosin_tf.progress import log
-from eosin_tf.result_files.loading import SUMMARY
-from eosin_tf.reviewing.app.routes import make_app
+from eosin_tf.reviewing.app.desk import Desk, Role
+from eosin_tf.reviewing.app.guarding import guarded_app
+from eosin_tf.reviewing.app.lists import list_pages
+from eosin_tf.reviewing.app.memory import Address, Memory
+from eosin_tf.reviewing.app.slides import slide_pages
+from eosin_tf.reviewing.app.tickets import Tickets
+from eosin_tf.reviewing.app.watching import watching
 
 _HOST = "127.0.0.1"
 
 
 @contextmanager
-def serving(results: Path, port: int) -> Iterator[str]:
-    """Serve a folder of results, or one result, and yield the address. Port 0 takes a free one."""
-    is_one = (results / SUMMARY).exists()
-    out = results.resolve().parent if is_one else results
-    if not is_one and not (results.is_dir() and result_folders(results)):
-        raise UserError(f"{results}: holds no results. Give the --out folder of predict.")
-    has_table = not is_one or (out / TABLE).exists()
-    if has_table:
-        check_replaceable(out)
-    is_queued = threading.Event()
+def serving(
+    results: Path, port: int, role: Role | None = None, opens_browser: bool = False
+) -> Iterator[str]:
+    """Serve results, and yield the address.
 
-    def rewrite_tables() -> None:
-        is_queued.clear()
-        try:
-            write_cohort(out)
-        except OSError as error:
-            log.warning(
-                "%s could not be updated (%s). Is it open elsewhere?", out / TABLE, error.strerror
-            )
-
-    with ThreadPoolExecutor(1) as scribe, _listening(port) as listener:
-
-        def on_saved() -> None:
-            if has_table and not is_queued.is_set():
-                is_queued.set()
-                scribe.submit(rewrite_tables)
-
-        def folders() -> list[Path]:
-            return [results.resolve()] if is_one else result_folders(out)
-
-        logging.getLogger("werkzeug").setLevel(logging.ERROR)  # Its lines would show the secret.
-        secret, port = secrets.token_urlsafe(18), listener.getsockname()[1]
+    Args:
+        results: A folder of results, or one result.
+        port: With 0, the one that it had before or else any free one.
+        role: By default, the open review.
+        opens_browser: Whether to show it in the user's browser.
+    """
+    desk = Desk(results, role or Role())
+    if desk.has_table:
+        check_replaceable(desk.out)
+    memory, tickets = Memory(desk), Tickets()
+    listener, address = _listen(port, memory.content.addresses)
+    with listener, watching(desk) as on_saved:
+        memory.keep_address(address)
+        pages = [list_pages(desk), slide_pages(desk, memory, on_saved)]
+        app = guarded_app(pages, address.secret, tickets, hides_names=desk.role.is_blind)
         server = make_server(
-            _HOST, port, make_app(folders, secret, on_saved), True, fd=listener.fileno()
+            _HOST, address.port, app, True, request_handler=_Unlogged, fd=listener.fileno()
         )
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        on_saved()  # Downloads may have been dropped into the folders.
+        threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
+        origin = f"http://{_HOST}:{address.port}"
         try:
-            yield f"http://{_HOST}:{port}/{secret}/"
+            if opens_browser:
+                webbrowser.open(f"{origin}/enter?ticket={tickets.issue()}")
+            yield f"{origin}/{address.secret}/"
         finally:
             server.shutdown()
             server.server_close()
 
 
-def _listening(port: int) -> socket.socket:
+class _Unlogged(WSGIRequestHandler):
+    """Its lines would show the secret."""
+
+    def log(self, *_: object) -> None:
+        pass
+
+
+def _listen(port: int, earlier: list[Address]) -> tuple[socket.socket, Address]:
+    for address in earlier:
+        if port in (0, address.port):
+            with suppress(OSError):
+                return socket.create_server((_HOST, address.port)), address
     try:
-        return socket.create_server((_HOST, port))
+        listener = socket.create_server((_HOST, port))
     except OSError as error:
         raise UserError(
             f"--port {port} is taken or not allowed. Choose another, or leave it out."
         ) from error
-
-
-@contextmanager
-def opened_in_browser(address: str) -> Iterator[None]:
-    """Through a private file, since other users can read a browser's command line."""
-    with tempfile.TemporaryDirectory() as folder:
-        page = Path(folder) / "review.html"
-        page.write_text(f'<meta http-equiv="refresh" content="0; url={address}">')
-        webbrowser.open(page.as_uri())
-        yield
+    return listener, Address(listener.getsockname()[1], secrets.token_urlsafe(18))

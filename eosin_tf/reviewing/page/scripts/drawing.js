@@ -1,6 +1,7 @@
 // SVG in the image's own pixels, for the viewer and for print.
 
 const FAINT = 0.1; // An undecided candidate below this is in the gallery, but not outlined.
+const RING_UM = 6; // The radius of the mark on a cell that has no outline.
 
 export function element(parent, tag, properties = {}) {
   return Object.assign(parent.appendChild(document.createElement(tag)), properties);
@@ -16,17 +17,19 @@ export function drawImage(parent, href, [x, y, width, height]) {
   return svgElement(parent, "image", { href, x, y, width, height, preserveAspectRatio: "none" });
 }
 
-function drawPolygons(parent, polygons, className) {
-  const d = polygons
+export const pathOf = (polygons) =>
+  polygons
     .flat()
     .map((ring) => `M${ring.join(" ")}Z`)
     .join("");
-  return svgElement(parent, "path", { d, class: className });
+
+function drawPolygons(parent, polygons, className) {
+  return svgElement(parent, "path", { d: pathOf(polygons), class: className });
 }
 
 // Whether a point counts as an eosinophil as things stand: by a verdict, or else by the model.
 export const isYes = ({ verdict, cell }) =>
-  verdict === "accepted" || (!isDecided({ verdict }) && cell.detected);
+  verdict === "accepted" || (!isDecided({ verdict }) && Boolean(cell.detected));
 export const isDecided = ({ verdict }) => ["accepted", "rejected", "skipped"].includes(verdict);
 export const isCell = ({ cell, given }) => Boolean(cell ?? given);
 
@@ -41,14 +44,17 @@ export function drawCells(parent, points, mpp) {
     if (isDismissed && !point.cell.detected) continue;
     const shape = point.cell?.outline
       ? { points: point.cell.outline.join(" ") }
-      : { cx: point.at[0], cy: point.at[1], r: 4.5 / mpp };
-    svgElement(parent, shape.points ? "polygon" : "circle", { ...shape, class: classes.join(" ") });
+      : { cx: point.at[0], cy: point.at[1], r: RING_UM / mpp };
+    const tag = shape.points ? "polygon" : "circle";
+    // On a dark band, white shows against any stain.
+    if (!point.counts) svgElement(parent, tag, { ...shape, class: "cell band" });
+    svgElement(parent, tag, { ...shape, class: classes.join(" ") });
   }
 }
 
 export function drawRegions(parent, data, areas) {
   drawPolygons(parent, data.epithelium, "epithelium");
-  drawPolygons(parent, data.blankReview.within ?? [], "roi");
+  drawPolygons(parent, data.roi ?? [], "roi");
   for (const { polygons, verdict } of areas) drawPolygons(parent, polygons, `area ${verdict}`);
 }
 

@@ -1,47 +1,60 @@
 // The page's fields and points, as the last answer has them.
 
+import { data } from "./data.js";
 import { decisionsOf } from "./decisions.js";
-import { isCell, isYes } from "./drawing.js";
+import { isCell, isDecided, isYes } from "./drawing.js";
 import { circlePolygons, distance, insidePolygons, rounded } from "./geometry.js";
 import { makeOfflineCounter } from "./offline.js";
-import { post } from "./server.js";
+import { ask } from "./server.js";
 import { range } from "./wording.js";
 
-const SAME_FIELD = 0.02; // Of the radius.
+const SAME_FIELD = 0.02 * data.radius;
 
-export const data = JSON.parse(document.getElementById("data").textContent);
 export const fields = [];
 /** @type {Answer} */
 export let answer;
-export let decisions, points;
+export let current, decisions, points;
 let counted;
 
 /** @type {(question: Question) => Answer | Promise<Answer>} */
 const count = data.app
-  ? (question) => post("count", question, data)
+  ? (question) => ask("count", { content: question })
   : await makeOfflineCounter(data);
 
 /** @param {Action[]} actions */
 export async function updateAnswer(actions) {
-  const isSameLog =
-    actions.length === counted?.length && actions.every(({ id }, n) => id === counted[n].id);
-  if (isSameLog && answer.fields.length === fields.length) return;
+  if (actions === counted && answer.fields.length === fields.length) return;
   const made = decisionsOf(actions, data);
-  for (const { centre } of made.areas) if (centre && data.hasFields) fieldAt(centre);
+  addFieldsOf(made.areas);
   answer = await count({ actions, centres: fields.map(({ centre }) => centre) });
   [counted, decisions] = [actions, made];
   points = answer.counts.map((counts, row) => {
     const given = answer.verdicts[row];
-    const at = data.points[row] ?? given.at;
-    const isExcluded = answer.excluded[row];
-    return { at, row, cell: data.cells[row], given, verdict: given?.verdict, counts, isExcluded };
+    return {
+      at: data.points[row] ?? given.at,
+      row,
+      cell: data.cells[row],
+      given,
+      verdict: given?.verdict,
+      counts,
+      isExcluded: answer.excluded[row],
+      isConfirmed: answer.confirmed[row],
+    };
   });
-  answer.fields.forEach((estimate, number) => (fields[number].estimate = estimate));
+  answer.fields.forEach(({ rows, estimate }, n) => Object.assign(fields[n], { rows, estimate }));
 }
 
-export function fieldAt(centre) {
-  const known = fields.find((field) => distance(field.centre, centre) < SAME_FIELD * data.radius);
+export function setCurrent(field) {
+  current = field;
+}
+
+export function fieldAt(centre, within = SAME_FIELD) {
+  const known = fields.find((field) => distance(field.centre, centre) < within);
   return known ?? fields[fields.push({ centre: centre.map(rounded) }) - 1];
+}
+
+export function addFieldsOf(areas) {
+  for (const { centre } of areas) if (centre && data.hasFields) fieldAt(centre);
 }
 
 export const areaOf = (field, verdict) => ({
@@ -49,15 +62,21 @@ export const areaOf = (field, verdict) => ({
   polygons: circlePolygons(field.centre, data.radius),
   centre: field.centre,
 });
-const pointsIn = (field) => field.estimate?.rows.map((row) => points[row]) ?? [];
+const pointsIn = (field) => field.rows?.map((row) => points[row]) ?? [];
 export const cellsIn = (field) => pointsIn(field).filter(isCell);
-export const isConfirmed = (field) =>
-  decisions.areas.some(
+
+// Without a peak in epithelium the fields are of any tissue, and all their cells are shown.
+export const isListed = (point) => point.counts || (!data.hasPeak && !point.isExcluded);
+
+export const hasVerdict = (field, wanted, areas) =>
+  areas.some(
     ({ verdict, centre }) =>
-      verdict === "confirmed" &&
-      centre &&
-      distance(centre, field.centre) < SAME_FIELD * data.radius,
+      verdict === wanted && centre && distance(centre, field.centre) < SAME_FIELD,
   );
+
+export const isConfirmed = (field) =>
+  hasVerdict(field, "confirmed", decisions.areas) &&
+  pointsIn(field).every((point) => point.isConfirmed || !point.counts);
 
 export function isExcluded(field) {
   const members = pointsIn(field);
@@ -70,21 +89,11 @@ export function isExcluded(field) {
 }
 
 export const isOpen = (field) => !isConfirmed(field) && !isExcluded(field);
-const countIn = (field) => field.estimate?.count ?? 0;
-
-export const highestStored = (among) =>
-  among.filter((field) => field.pane && isOpen(field)).sort((a, b) => countIn(b) - countIn(a))[0];
-
-// The highest field that is left: anywhere on the slide if that can be shown, else a stored one.
-export async function nextField(current, actions) {
-  const stored = highestStored(fields.filter((field) => field !== current));
-  if (!data.app?.hasSlide || !data.hasFields) return stored;
-  const taken = fields.filter((field) => field === current || !isOpen(field));
-  const question = { actions, centres: taken.map(({ centre }) => centre) };
-  const further = await post("further", question, data).catch(() => null);
-  if (!further || (stored && countIn(stored) >= 0.9 * further.count)) return stored;
-  return fieldAt(further.centre);
-}
+export const hasUndecided = (field) =>
+  isOpen(field) && cellsIn(field).some((point) => isListed(point) && !isDecided(point));
+export const canShow = (field) => Boolean(field.pane || data.app?.has_slide);
+export const hasTissue = () => Object.keys(answer.thresholds).length > 0;
+export const hasReadField = () => points.some((point) => point.isConfirmed && point.counts);
 
 export function fragmentOf(field) {
   const members = cellsIn(field).map(({ at }) => at);
@@ -93,12 +102,19 @@ export function fragmentOf(field) {
   return data.fragments.filter(held).sort((a, b) => held(b) - held(a))[0];
 }
 
+export const nameOf = (field) =>
+  data.hasFields ? `Field ${fields.indexOf(field) + 1}` : "The image";
+
 export function describe(field) {
-  const name = data.hasFields ? `Field ${fields.indexOf(field) + 1}` : "The image";
-  if (!field.estimate) return name;
+  const name = nameOf(field);
+  if (!field.rows) return name;
   if (isExcluded(field)) return `${name}: excluded`;
-  if (data.hasFields && !answer.peak)
-    return `${name}: ${cellsIn(field).filter(isYes).length} outlined, in any tissue`;
   const mark = isConfirmed(field) ? ", confirmed" : "";
+  if (data.showsOwnCount) {
+    const accepted = cellsIn(field).filter((point) => point.counts && point.verdict === "accepted");
+    return `${name}: ${accepted.length} accepted${mark}`;
+  }
+  if (data.hasFields && !hasTissue())
+    return `${name}: ${cellsIn(field).filter(isYes).length} outlined, in any tissue`;
   return `${name}: ${field.estimate.count} (${range(field.estimate)})${mark}`;
 }

@@ -3,19 +3,21 @@
 import { element, isDecided, isYes } from "./drawing.js";
 import { percent } from "./wording.js";
 
-const CROP = 70; // Screen pixels, which show:
+// Screen pixels. A finger needs room beside the crop's own button.
+const CROP = matchMedia("(pointer: coarse)").matches ? 104 : 70;
 const CROP_UM = 21;
 const CROP_GAP = 4;
 
-export function makeGallery(container, data, { onFlip, onSkip, onPoint }) {
-  const zoom = CROP / (CROP_UM / data.blankReview.mpp);
+export function makeGallery(container, data, { onPoint, opinionsOn }) {
+  const zoom = CROP / (CROP_UM / data.mpp);
   container.style.setProperty("--crop", `${CROP}px`);
   container.style.setProperty("--gap", `${CROP_GAP}px`);
 
   function markOf(point) {
+    if (!point.cell) return "added";
     if (point.verdict === "skipped") return "?";
     if (isDecided(point)) return isYes(point) ? "✓" : "✗";
-    return percent(point.cell.p);
+    return data.hidesModel ? "" : percent(point.cell.p);
   }
 
   function addCrop(point, pane) {
@@ -29,7 +31,7 @@ export function makeGallery(container, data, { onFlip, onSkip, onPoint }) {
       ariaLabel: isYes(point) ? "Eosinophil" : "No eosinophil",
     });
     // The second click of a double click would flip it back.
-    flip.onclick = (event) => event.detail < 2 && onFlip(point);
+    flip.onclick = (event) => event.detail < 2 && gallery.onFlip(point);
     flip.dataset.mark = markOf(point);
     const [left, top, width, height] = pane.box;
     flip.style.backgroundImage = `url(${pane.image})`;
@@ -42,13 +44,26 @@ export function makeGallery(container, data, { onFlip, onSkip, onPoint }) {
         className: "skip",
         textContent: "?",
         title: "Leave undecided",
-        onclick: () => onSkip(point),
+        onclick: () => gallery.onSkip(point),
       });
+    const opinions = opinionsOn(point.at);
+    if (opinions.length) {
+      const badge = element(crop, "span", { className: "opinions" });
+      for (const { reader, isYes } of opinions)
+        element(badge, "b", {
+          textContent: `${isYes ? "✓" : "✗"} ${reader}`,
+          className: isYes ? "yes" : "no",
+        });
+    }
     crop.onpointerenter = flip.onfocus = () => onPoint(point.at);
     crop.onpointerleave = () => onPoint(null);
   }
 
-  return {
+  const gallery = {
+    /** @type {(point: object) => void} */
+    onFlip: null,
+    /** @type {(point: object) => void} */
+    onSkip: null,
     get pageSize() {
       const fitting = (length) => Math.max(Math.floor((length + CROP_GAP) / (CROP + CROP_GAP)), 1);
       return fitting(container.clientWidth) * fitting(container.clientHeight);
@@ -59,7 +74,8 @@ export function makeGallery(container, data, { onFlip, onSkip, onPoint }) {
       );
       container.replaceChildren();
       for (const point of points) addCrop(point, pane);
-      container.children[focused]?.firstChild.focus();
+      container.children[focused]?.firstChild.focus({ preventScroll: true });
     },
   };
+  return gallery;
 }

@@ -16,6 +16,18 @@ export function insidePolygons([x, y], polygons) {
   return inside;
 }
 
+const sidesOf = (polygons) =>
+  polygons.flat().flatMap((ring) => ring.slice(1).map((end, n) => [ring[n], end]));
+const isLeftOf = ([[x0, y0], [x1, y1]], [x, y]) => (x1 - x0) * (y - y0) > (y1 - y0) * (x - x0);
+const parts = (side, [start, end]) => isLeftOf(side, start) !== isLeftOf(side, end);
+
+export function overlap(one, other) {
+  const startsIn = (polygons, around) => polygons.some(([[at]]) => insidePolygons(at, around));
+  const otherSides = sidesOf(other);
+  const crosses = (side) => otherSides.some((far) => parts(side, far) && parts(far, side));
+  return startsIn(one, other) || startsIn(other, one) || sidesOf(one).some(crosses);
+}
+
 // Its sides touch the circle from outside, so it holds every cell of the field.
 export function circlePolygons([x, y], radius) {
   const corners = 64;

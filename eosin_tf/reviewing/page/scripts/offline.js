@@ -1,86 +1,82 @@
-// The count under decisions, for the page that has no server to ask.
-// tests/test_offline_count.py holds its answers to those of app/answers.py.
+// The count under decisions, for the page that has no server to ask: counting/reviewed.py, and no
+// more. tests/test_offline_count.py holds its answers to those of app/answers.py.
 
 import { decisionsOf } from "./decisions.js";
 import { distance, insidePolygons, makeIndex } from "./geometry.js";
 
 // An outcome is one byte, with the missed cells above these two bits.
-const REAL = 1;
-const IN_REGION = 2;
+const [REAL, IN_REGION] = [1, 2];
 
 /** @returns {Promise<(question: Question) => Answer>} */
 export async function makeOfflineCounter(data) {
   const { rules, replicates } = data;
-  const outcomes = await inflate(replicates.outcomes);
-  const outcomesOf = (row) =>
-    outcomes.subarray(row * rules.replicates, (row + 1) * rules.replicates);
+  const { body } = await fetch(`data:;base64,${replicates.outcomes}`);
+  const inflated = new Response(body.pipeThrough(new DecompressionStream("deflate")));
+  const outcomes = new Uint8Array(await inflated.arrayBuffer());
 
   return ({ actions, centres }) => {
     const { standing, cells, areas } = decisionsOf(actions, data);
     const { positions, verdicts } = placeVerdicts(cells, data);
-    const points = positions.map((at, row) =>
-      decidePoint(at, verdicts[row]?.verdict, outcomesOf(row), areas, data),
-    );
+    const points = positions.map((at, row) => {
+      const stored = outcomes.subarray(row * rules.replicates, (row + 1) * rules.replicates);
+      return decidePoint(at, verdicts[row], stored, areas, data);
+    });
     const rowsIn = makeIndex(positions, data.radius + rules.roundingSlack);
-    const totalsOf = (rows) =>
-      sumWeights(
-        rows.map((row) => points[row]),
-        rules.replicates,
-      );
+    const pointsIn = (centre) => rowsIn(centre).map((row) => points[row]);
+    const totalsOf = (members) => sumWeights(members, rules.replicates);
 
-    const sumIn = (centre, n) =>
-      rowsIn(centre).reduce((sum, row) => sum + points[row].weights[n], 0);
-    let totals = replicates.ownCentres.map(sumIn);
-    let mostAccepted = 0;
     const known = [...data.fields, ...areas].map(({ centre }) => centre).filter(Boolean);
+    let totals = replicates.ownCentres.map((centre, n) =>
+      pointsIn(centre).reduce((sum, { weights }) => sum + weights[n], 0),
+    );
+    let [mostAccepted, peakField] = [0, { rank: -1, centre: null, isRead: false }];
     for (const centre of [...known, ...fullestFields(points, data)]) {
-      const rows = rowsIn(centre);
-      const own = totalsOf(rows);
+      const members = pointsIn(centre);
+      const own = totalsOf(members);
       totals = totals.map((total, n) => Math.max(total, own[n]));
-      mostAccepted = Math.max(mostAccepted, rows.filter((row) => points[row].isAccepted).length);
+      mostAccepted = Math.max(mostAccepted, members.filter((one) => one.isAccepted).length);
+      const { count } = estimateOf(own);
+      const unread = () => estimateOf(totalsOf(members.filter((one) => !one.isConfirmed))).count;
+      const tissue = members.filter((one) => one.counts);
+      const isRead =
+        tissue.some((one) => one.isConfirmed) && unread() <= rules.mostUnreadShare * count;
+      const rank = 4 * count + 2 * Number(isRead) + Number(tissue.length > 0);
+      if (rank > peakField.rank) peakField = { rank, centre, isRead };
     }
     if (!standing.length) totals = replicates.ownTotals ?? totals;
 
-    const isIncluded = ({ verdict }) => verdict === "included";
-    const hasRegion = data.hasPeak || !data.hasFields || areas.some(isIncluded);
-    const hasTissue = hasRegion && !points.every(({ isExcluded }) => isExcluded);
-    const maySettleLow =
-      !areas.every(isIncluded) && data.hasPeak && !data.isWarned && !data.isPartial;
-    /** @type {Answer["thresholds"]} */
-    const thresholds = {};
-    for (const least of hasTissue ? rules.thresholds : []) {
-      const chance = chanceOf(totals, least);
-      const low = maySettleLow && chance < rules.settledChance ? "low" : null;
-      thresholds[least] = { chance, settled: mostAccepted >= least ? "high" : low };
-    }
+    const drawn = areas.map(({ verdict }) => verdict).filter((name) => name !== "confirmed");
+    const hasRegion = data.hasPeak || !data.hasFields || drawn.includes("included");
+    const hasTissue = hasRegion && (!drawn.length || points.some((one) => one.counts));
+    const atThreshold = ({ least }) => {
+      const reached = totals.filter((total) => total >= least).length;
+      const chance = Number(((reached + 0.5) / (totals.length + 1)).toFixed(4));
+      const isLow = peakField.isRead && data.canBeLow && chance < rules.settledChance;
+      const low = isLow ? "low" : null;
+      return [least, { chance, settled: mostAccepted >= least ? "high" : low }];
+    };
     return {
       peak: hasTissue ? estimateOf(totals) : null,
-      thresholds,
+      thresholds: Object.fromEntries(hasTissue ? rules.thresholds.map(atThreshold) : []),
       most_accepted: mostAccepted,
-      fields: centres.map((centre) => {
-        const rows = rowsIn(centre).sort((a, b) => a - b);
-        return { ...estimateOf(totalsOf(rows)), centre, rows };
-      }),
+      unread_peak: hasTissue && !peakField.isRead ? peakField.centre : null,
+      fields: centres.map((centre) => ({
+        centre,
+        rows: rowsIn(centre).sort((a, b) => a - b),
+        estimate: estimateOf(totalsOf(pointsIn(centre))),
+      })),
       verdicts,
-      counts: points.map(({ counts }) => counts),
-      excluded: points.map(({ isExcluded }) => isExcluded),
+      counts: points.map((one) => one.counts),
+      excluded: points.map((one) => one.isExcluded),
+      confirmed: points.map((one) => one.isConfirmed),
     };
   };
-}
-
-async function inflate(base64) {
-  const reply = await fetch(`data:;base64,${base64}`);
-  const stream = reply.body.pipeThrough(new DecompressionStream("deflate"));
-  return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
 // The nearest pairs first. An accepted cell that matches no candidate becomes a further point.
 function placeVerdicts(cells, data) {
   const positions = [...data.points];
-  const near = makeIndex(
-    positions.slice(0, data.cells.length),
-    data.rules.sameCellUm / data.blankReview.mpp,
-  );
+  const near = makeIndex(positions.slice(0, data.cells.length), data.rules.sameCellUm / data.mpp);
   const pairs = cells.flatMap(({ at }, number) =>
     near(at).map((row) => [distance(at, positions[row]), number, row]),
   );
@@ -88,78 +84,64 @@ function placeVerdicts(cells, data) {
   /** @type {Answer["verdicts"]} */
   const verdicts = {};
   const unmatched = new Set(cells);
-  for (const [, number, row] of pairs) {
+  for (const [, number, row] of pairs)
     if (!verdicts[row] && unmatched.delete(cells[number])) verdicts[row] = cells[number];
-  }
-  for (const cell of unmatched) {
+  for (const cell of unmatched)
     if (cell.verdict === "accepted") verdicts[positions.push(cell.at) - 1] = cell;
-  }
   return { positions, verdicts };
 }
 
 // `stored` has an outcome for each replicate, and none for an added cell.
-function decidePoint(at, verdict, stored, areas, data) {
+function decidePoint(at, given, stored, areas, data) {
   const { replicates } = data.rules;
-  const around = areas
-    .filter(({ polygons }) => insidePolygons(at, polygons))
-    .map((area) => area.verdict);
-  const isConfirmed = around.includes("confirmed");
+  const around = areas.filter((area) => insidePolygons(at, area.polygons)).map((a) => a.verdict);
   const marked = around.findLast((name) => name !== "confirmed");
-  const isExcluded = marked === "excluded";
-  const isAccepted = verdict === "accepted";
+  const isOutside = !stored.length && data.roi !== null && !insidePolygons(at, data.roi);
+  const isExcluded = isOutside || marked === "excluded";
+  const isAccepted = given?.verdict === "accepted";
   const isForcedIn = isAccepted || marked === "included" || !data.hasFields;
   let inside = 0;
-  for (let n = 0; n < stored.length; n++) if (stored[n] & IN_REGION) inside++;
+  for (const outcome of stored) if (outcome & IN_REGION) inside++;
   const counts = !isExcluded && (isForcedIn || 2 * inside >= replicates);
+  const wasHidden = given?.verdict === "unseen" && given.as_shown;
+  const isConfirmed = around.includes("confirmed") && !(wasHidden && counts);
   const isRegionKnown = isForcedIn || isConfirmed || isExcluded;
   const weights = new Uint8Array(replicates);
   let sum = 0;
-  for (let n = 0; n < replicates && verdict !== "rejected"; n++) {
+  for (let n = 0; n < replicates && given?.verdict !== "rejected"; n++) {
     if (!(isRegionKnown ? counts : stored[n] & IN_REGION)) continue;
     weights[n] = (isAccepted ? 1 : stored[n] & REAL) + (isConfirmed ? 0 : stored[n] >> 2);
     sum += weights[n];
   }
-  return { at, weights, sum, counts, isExcluded, isAccepted: isAccepted && !isExcluded };
+  return { at, weights, sum, counts, isExcluded, isConfirmed, isAccepted: isAccepted && counts };
 }
 
 // The centres of a lattice's fullest fields, judged with each point moved to its nearest node.
 function fullestFields(points, data) {
   const steps = data.rules.latticeSteps;
   const spacing = data.radius / steps;
-  const nodes = points.map(({ at }) =>
-    at.map((value) => Math.floor(value / spacing + 0.5) + steps),
-  );
   const [width, height] = [0, 1].map(
-    (axis) => nodes.reduce((most, node) => Math.max(most, node[axis]), 0) + steps + 1,
+    (axis) => Math.ceil(Math.max(...points.map(({ at }) => at[axis])) / spacing) + 2 * steps + 1,
   );
-  const offsets = [];
-  for (let down = -steps; down <= steps; down++) {
-    for (let across = -steps; across <= steps; across++) {
-      if (Math.hypot(across, down) <= steps) offsets.push(down * width + across);
-    }
-  }
   const sums = new Float64Array(width * height);
-  nodes.forEach(([x, y], row) => {
-    for (const offset of offsets) sums[y * width + x + offset] += points[row].sum;
-  });
+  for (const { at, sum } of points) {
+    const [x, y] = at.map((value) => Math.floor(value / spacing + 0.5) + steps);
+    for (let down = -steps; down <= steps; down++)
+      for (let across = -steps; across <= steps; across++)
+        if (across ** 2 + down ** 2 <= steps ** 2) sums[(y + down) * width + x + across] += sum;
+  }
   const occupied = [...sums.keys()].filter((node) => sums[node]);
-  const fullest = occupied.sort((a, b) => sums[b] - sums[a]).slice(0, data.rules.latticeFields);
-  return fullest.map((node) =>
-    [node % width, Math.floor(node / width)].map((n) => (n - steps) * spacing),
-  );
+  return occupied
+    .sort((a, b) => sums[b] - sums[a])
+    .slice(0, data.rules.latticeFields)
+    .map((node) => [node % width, Math.floor(node / width)].map((n) => (n - steps) * spacing));
 }
 
 function sumWeights(points, replicates) {
   const totals = new Int32Array(replicates);
-  for (const { weights, sum } of points) {
+  for (const { weights, sum } of points)
     if (sum) for (let n = 0; n < replicates; n++) totals[n] += weights[n];
-  }
   return totals;
-}
-
-function chanceOf(totals, least) {
-  const reached = totals.filter((total) => total >= least).length;
-  return Number(((reached + 0.5) / (totals.length + 1)).toFixed(4));
 }
 
 function estimateOf(totals) {

@@ -59,10 +59,10 @@ export function makePrintout(sheets, history, data) {
         drawCells(
           marks,
           points.filter(({ at }) => inBox(at, box)),
-          data.blankReview.mpp,
+          data.mpp,
         );
         drawFields(marks, data, [field], null, 0);
-        const microns = Math.round(box[2] * data.blankReview.mpp);
+        const microns = Math.round(box[2] * data.mpp);
         caption.textContent = `${describe(field)}. ${microns} µm across.`;
       }
     },

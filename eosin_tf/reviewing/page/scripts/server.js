@@ -1,15 +1,20 @@
 // Requests to the review app.
 
-const PATIENCE_MS = 60_000;
+import { data } from "./data.js";
 
-// Rejects where the app does not answer, or where the slide was scanned anew.
-export async function post(route, content, data) {
-  const reply = await fetch(`${route}?image=${data.blankReview.input_hash}`, {
-    method: "POST",
+export const NO_ANSWER = "The review app does not answer. If it has stopped, start it again.";
+
+// Sends `content`, if there is any. Rejects with an Error that says why in plain words.
+export async function ask(route, { content = undefined, query = {}, seconds = 30 }) {
+  const search = new URLSearchParams({ image: data.app.image_id, ...query });
+  const reply = await fetch(`${route}?${search}`, {
+    method: content ? "POST" : "GET",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(content),
-    signal: AbortSignal.timeout(PATIENCE_MS),
-  });
-  if (!reply.ok) throw new Error(reply.statusText);
-  return reply.json();
+    signal: AbortSignal.timeout(1000 * seconds),
+  }).catch(() => null);
+  const text = await reply?.text().catch(() => undefined);
+  if (text === undefined) throw new Error(NO_ANSWER);
+  if (!reply.ok) throw new Error(text);
+  return JSON.parse(text);
 }

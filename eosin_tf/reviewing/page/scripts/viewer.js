@@ -6,13 +6,13 @@ import { distance, inBox, rounded } from "./geometry.js";
 const TILE = 512;
 const SCALE_BARS_UM = [5000, 2000, 1000, 500, 200, 100, 50, 20, 10, 5, 2, 1];
 const CELLS_WITHIN_RADII = 8; // A wider view shows the density instead of the cells.
+const PLACE_MARGIN_UM = 80;
 const CLICK_SLOP = 5; // Screen pixels that a press may move and still be a click.
 
-export function makeViewer(svg, scaleBar, data, { onClick, onLasso }) {
-  const { mpp } = data.blankReview;
-  const [backdrop, sharp, panes, density, layers, marks, gesture] = Array.from({ length: 7 }, () =>
-    svgElement(svg, "g"),
-  );
+export function makeViewer(svg, scaleBar, data) {
+  const { mpp } = data;
+  const groups = Array.from({ length: 8 }, () => svgElement(svg, "g"));
+  const [backdrop, sharp, panes, density, layers, marks, place, gesture] = groups;
   // Cuts them at the slide's edge.
   const tiles = svgElement(sharp, "svg", { width: data.size[0], height: data.size[1] });
   data.backdrops.forEach(({ image, box }, number) =>
@@ -54,7 +54,7 @@ export function makeViewer(svg, scaleBar, data, { onClick, onLasso }) {
       );
     drawRegions(marks, data, scene.areas);
     drawFields(marks, data, scene.fields, scene.current, isClose ? 0 : 14 / screenPerPixel());
-    if (data.app?.hasSlide) drawTiles(visible);
+    if (data.app?.has_slide) drawTiles(visible);
   }
 
   function drawTiles(visible) {
@@ -140,8 +140,8 @@ export function makeViewer(svg, scaleBar, data, { onClick, onLasso }) {
     fingers.delete(event.pointerId);
     gesture.replaceChildren();
     if (press && event.type === "pointerup") {
-      if (!press.hasMoved) onClick(press.at);
-      else if (press.path?.length > 2) onLasso([[[...press.path, press.path[0]]]]);
+      if (!press.hasMoved) viewer.onClick(press.at);
+      else if (press.path?.length > 2) viewer.onLasso([[[...press.path, press.path[0]]]]);
     }
     press = null;
   };
@@ -152,8 +152,19 @@ export function makeViewer(svg, scaleBar, data, { onClick, onLasso }) {
   };
   new ResizeObserver(draw).observe(svg.parentNode);
 
-  return {
+  const viewer = {
+    /** @type {(at: Position) => void} */
+    onClick: null,
+    /** @type {(polygons: Polygons) => void} */
+    onLasso: null,
     show,
+    // Framed, with some of what is around it.
+    showPlace([x, y, width, height]) {
+      const margin = Math.max(0.2 * Math.max(width, height), PLACE_MARGIN_UM / mpp);
+      place.replaceChildren();
+      svgElement(place, "rect", { class: "place", x, y, width, height });
+      show([x - margin, y - margin, width + 2 * margin, height + 2 * margin]);
+    },
     zoom,
     showWhole: () => show(wholeBox),
     addPane: ({ image, box: covered }) => drawImage(panes, image, covered),
@@ -175,4 +186,5 @@ export function makeViewer(svg, scaleBar, data, { onClick, onLasso }) {
         svgElement(gesture, "circle", { class: "pointer", cx: at[0], cy: at[1], r: 14 / mpp });
     },
   };
+  return viewer;
 }

@@ -1,4 +1,4 @@
-// The answer in plain words.
+// The answer and the actions in plain words.
 
 export function percent(chance) {
   if (chance < 0.01) return "under 1%";
@@ -11,27 +11,46 @@ export const range = ({ interval }) => interval.join(" to ");
  * Whether the case is settled and, if not, what would settle it.
  * @param {Answer} answer
  */
-export function statusOf(answer, threshold, data, { isConfirmed, hasAreas, canGoOn }) {
+export function statusOf(answer, threshold, data, { isConfirmed, hasReadField, canGoOn }) {
   if (!data.hasFields)
     return isConfirmed
       ? "Every cell is decided."
       : "The image is smaller than a field, so there is no threshold to settle.";
-  if (!answer.peak)
+  if (!answer.thresholds[threshold.least])
     return data.hasPeak
       ? "All tissue is excluded, so there is no count."
       : "If there is epithelium, draw it to get a count.";
-  const { chance, settled } = answer.thresholds[threshold];
+  const { chance, settled } = answer.thresholds[threshold.least];
   const accepted = answer.most_accepted;
   if (settled === "high")
-    return `Settled: ${threshold} or more. ${accepted} are accepted in one field.`;
-  if (settled === "low") return `Settled: under ${threshold}.`;
-  const sofar = `Not settled: ${accepted} of ${threshold} accepted in one field.`;
-  const limit = percent(data.rules.settledChance);
+    return `Settled: ${threshold.high}. ${accepted} are accepted in one field.`;
+  if (settled === "low") return `Settled: ${threshold.low}.`;
+  if (data.hidesModel && !hasReadField) return "Not settled: read a field to its end.";
+  const sofar = `Not settled: ${accepted} of ${threshold.least} accepted in one field.`;
   if (chance > 0.5) return sofar;
-  if (data.isWarned) return `${sofar} With a caution, a low count cannot be settled.`;
-  if (!hasAreas) return `${sofar} To settle a low count, accept the highest field.`;
-  if (canGoOn && !data.isPartial)
-    return `${sofar} To settle a low count, accept fields until the probability is under ${limit}.`;
+  if (data.warnings.length) return `${sofar} With a caution, a low count cannot be settled.`;
+  if (!data.hasPeak) return `${sofar} In drawn epithelium alone, a low count cannot be settled.`;
   const advice = "go on in eosin review, with the slide";
-  return `${sofar} The rest of the doubt lies outside the fields stored here: ${advice}.`;
+  if (!canGoOn || !data.canBeLow)
+    return `${sofar} The rest of the doubt lies outside the fields stored here: ${advice}.`;
+  if (answer.unread_peak) return `${sofar} To settle a low count, read the highest field.`;
+  return `${sofar} To settle a low count, read the next fields.`;
+}
+
+export function otherStatus(answer, threshold) {
+  const { settled } = answer.thresholds[threshold.least];
+  const side = threshold[settled ?? (threshold.isRemission ? "low" : "high")];
+  return `${side[0].toUpperCase()}${side.slice(1)}: ${settled ? "settled" : "open"}.`;
+}
+
+// As result/audit.py words it.
+export function describeAction({ cells, areas, concludes }, data) {
+  const numbers = new Map();
+  for (const { verdict } of cells)
+    if (verdict !== "unseen") numbers.set(verdict, (numbers.get(verdict) ?? 0) + 1);
+  const parts = [...numbers].map(([verdict, n]) => `${verdict} ${n} cell${n > 1 ? "s" : ""}`);
+  for (const { verdict, centre } of areas)
+    parts.push(data.rules.words[centre ? "field" : "area"][verdict]);
+  if (Number.isInteger(concludes)) parts.push("recorded the final reading");
+  return parts.join(", ");
 }

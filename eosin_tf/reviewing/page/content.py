@@ -1,0 +1,162 @@
+"""The data that the review page's scripts start from. Positions are in the input's pixels."""
+
+import base64
+import zlib
+
+import numpy as np
+
+from eosin_tf.clinical import THRESHOLDS
+from eosin_tf.counting import reviewed
+from eosin_tf.counting.lattice import LATTICE_STEPS
+from eosin_tf.counting.search import distances
+from eosin_tf.counting.verdict import Verdict, judge_review, sides_of
+from eosin_tf.labels.qupath import COLOURS
+from eosin_tf.labels.reviews import AREA_CLASSES, CELL_CLASSES
+from eosin_tf.report.pages import data_url
+from eosin_tf.result.audit import ACTION_WORDS
+from eosin_tf.result.data import ResultData
+from eosin_tf.result.decisions import SAME_PLACE_UM, Review, polygons_of
+from eosin_tf.result.pictures import Pane
+from eosin_tf.result.replicates import REPLICATES
+from eosin_tf.reviewing.page.setting import Setting
+from eosin_tf.storage import Json
+
+_MOST_OFFLINE_POINTS = 4000  # Their replicates take over 1 MB. Past this, the densest are kept.
+
+
+def page_data(result: ResultData, setting: Setting) -> Json:
+    """What a central reader must not know is left out here, not hidden by the page."""
+    summary, pictures, regions, app = result.findings, result.pictures, result.regions, setting.app
+    centres, radius = reviewed.field_geometry(result)
+    points = reviewed.page_points(result)
+    is_shown = distances(points, centres).min(1) <= 1.5 * radius
+    rows = np.arange(len(points)) if app else _rows_to_mail(result, points, radius, is_shown)
+    is_partial = len(rows) < len(points)
+    backdrops = [pictures.overview, None if setting.hides_model else pictures.density]
+    review = result.review or result.review_of([])
+    data = {
+        "app": app,
+        "model": summary.model_hash,
+        "size": result.bounds.size,
+        "mpp": summary.mpp,
+        "actions": setting.shown_part(review).actions,
+        "whyClosed": setting.why_closed(review),
+        "notes": setting.notes,
+        "hidesModel": setting.hides_model,
+        "showsOwnCount": setting.hides_model or bool(review.blind_readers),
+        "rules": _rules(),
+        "hasFields": bool(summary.fields),
+        "hasPeak": summary.peak is not None,
+        "canBeLow": reviewed.can_be_low(summary) and not is_partial,
+        "warnings": [warning.places for warning in summary.warnings],
+        "radius": radius,
+        "points": points[rows],
+        "cells": _cells(result, rows, is_shown | bool(app), setting.hides_model),
+        "replicates": None if app else _replicates(result, rows),
+        "fields": [
+            {"centre": centre, "pane": pane_data(pane, setting.hides_model)}
+            for centre, pane in zip(centres, pictures.panes, strict=True)
+        ],
+        "backdrops": [{"image": data_url(one), "box": one.box} for one in backdrops if one],
+        "epithelium": polygons_of(regions.epithelium) if regions.epithelium else [],
+        "epitheliumMm2": summary.epithelium_mm2,
+        "roi": polygons_of(regions.roi) if regions.roi else None,
+        "fragments": [polygons_of(outline) for outline in regions.fragments.values()],
+    }
+    if setting.reading == "open":
+        data |= _for_files(result)
+    if setting.reading != "blind" and review.blind_readers:
+        data |= _central_reading(review, judge_review(result, review), setting)
+    return data
+
+
+def pane_data(pane: Pane, hides_model: bool) -> Json:
+    layers = {} if hides_model else pane.layers
+    return {
+        "image": data_url(pane.tissue),
+        "box": pane.tissue.box,
+        "layers": {name: data_url(layer) for name, layer in layers.items()},
+        "layerBox": layers["entropy"].box if layers else pane.tissue.box,
+    }
+
+
+def _cells(
+    result: ResultData, rows: np.ndarray, has_outline: np.ndarray, hides_model: bool
+) -> list[Json]:
+    """`rank` puts the likeliest first."""
+    probabilities = np.array([cell.probability for cell in result.cells])
+    ranks = np.argsort(np.argsort(-probabilities, kind="stable")).tolist()
+    cells = []
+    for row in rows[rows < len(result.cells)].tolist():
+        cell = result.cells[row]
+        opinion = {} if hides_model else {"p": cell.probability, "detected": cell.detected}
+        outline = cell.outline if has_outline[row] else None
+        cells.append({"rank": ranks[row], "outline": outline, **opinion})
+    return cells
+
+
+def _for_files(result: ResultData) -> Json:
+    """What downloads need. It names the slide."""
+    summary = result.findings
+    return {
+        "name": summary.input.file_stem,
+        "resultId": summary.result_id,
+        "blankReview": result.review_of([]),
+        "hashes": [summary.input_hash, *summary.earlier_hashes],
+    }
+
+
+def _central_reading(review: Review, verdict: Verdict, setting: Setting) -> Json:
+    if setting.reading == "final":
+        readings = [
+            vars(reading) | {"actions": review.only("blind", reading.reader).standing}
+            for reading in verdict.readings
+        ]
+        return {"readings": readings, "blindActions": len(review.only("blind").actions)}
+    counts = "; ".join(reading.in_words for reading in verdict.readings)
+    shown = "the final one" if verdict.is_adjudicated else f"that of {review.blind_readers[0]}"
+    outcome = f"{verdict.status.capitalize()}. {counts}. The reading shown is {shown}."
+    return {"outcome": {"words": outcome, "isSettled": verdict.is_settled}}
+
+
+def _replicates(result: ResultData, rows: np.ndarray) -> Json:
+    """What the offline page counts from."""
+    outcomes = zlib.compress(result.replicates.packed[rows].tobytes(), 1)
+    peaks = result.replicate_peaks
+    return {
+        "outcomes": base64.b64encode(outcomes).decode(),
+        "ownCentres": reviewed.own_centres(result),
+        "ownTotals": peaks.totals if peaks else None,
+    }
+
+
+def _rules() -> Json:
+    """Python's constants, so that the page has none of its own."""
+    return {
+        "thresholds": [
+            {"least": least, "isRemission": least != named, **sides_of(named)}
+            for named, least in THRESHOLDS.items()
+        ],
+        "replicates": REPLICATES,
+        "samePlaceUm": SAME_PLACE_UM,
+        "sameCellUm": reviewed.SAME_CELL_UM,
+        "latticeSteps": LATTICE_STEPS,
+        "latticeFields": reviewed.LATTICE_FIELDS,
+        "roundingSlack": reviewed.ROUNDING_SLACK,
+        "settledChance": reviewed.SETTLED_CHANCE,
+        "mostUnreadShare": reviewed.MOST_UNREAD_SHARE,
+        "classes": CELL_CLASSES | AREA_CLASSES,
+        "colours": COLOURS,
+        "words": ACTION_WORDS,
+    }
+
+
+def _rows_to_mail(
+    result: ResultData, points: np.ndarray, radius: float, is_shown: np.ndarray
+) -> np.ndarray:
+    if len(points) <= _MOST_OFFLINE_POINTS:
+        return np.arange(len(points))
+    _, square = np.unique(points // radius, axis=0, return_inverse=True)
+    crowding = np.bincount(square, result.replicates.counted.mean(1))[square]
+    kept = max(_MOST_OFFLINE_POINTS, np.count_nonzero(is_shown))
+    return np.sort(np.lexsort((-crowding, ~is_shown))[:kept])
