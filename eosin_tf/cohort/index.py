@@ -1,5 +1,6 @@
 """The tables and the index page of a results folder."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,12 +12,13 @@ from eosin_tf.cohort.table import Row, make_row, write_cohort_table
 from eosin_tf.counting.reviewed import SETTLED_CHANCE
 from eosin_tf.counting.verdict import ANOTHER_SCAN, DISAGREE, UNREADABLE
 from eosin_tf.errors import UserError, describe_failure
+from eosin_tf.images.files import existing
 from eosin_tf.origins import INDEX, MIRROR_MARK, TABLE, cohort_folder, result_folders
 from eosin_tf.progress import log
 from eosin_tf.report.pages import render
 from eosin_tf.result.wording import lack_of_peak
 from eosin_tf.result_files.reviews import LOCK, REVIEWS_LOCK
-from eosin_tf.storage import write_text
+from eosin_tf.storage import PathLike, write_text
 
 _SIGNS = {TABLE: b"p_at_least_15", INDEX: b'content="eosin_tf"'}
 _NEEDS = ("failed", DISAGREE, "untrusted", "no peak", "unsettled", "")  # The most pressing first.
@@ -59,8 +61,15 @@ def update_results(results: Path) -> list[Entry]:
     return entries
 
 
+def update_any_results(data: Iterable[PathLike]) -> None:
+    """For a command that takes labelled folders, of which some may hold results."""
+    for folder in map(existing, data):
+        if (folder / TABLE).exists():
+            update_results(folder)
+
+
 def write_cohort(out: Path) -> None:
-    """The same for `predict`, whose work is not done until they are written."""
+    """As `update_results`, for `predict`, whose work is not done until they are written."""
     warn_of_unused_reviews(_write(out))
 
 

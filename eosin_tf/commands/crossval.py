@@ -40,6 +40,7 @@ def crossval(
     Example:
         eosin crossval my_data --folds 5 --minutes 10 --out runs/folds
     """
+    from eosin_tf.cohort.index import update_any_results
     from eosin_tf.evaluation.folds import cross_validate
     from eosin_tf.evaluation.metrics_file import TITLES
     from eosin_tf.labels.datasets import Reading, find_examples
@@ -48,6 +49,7 @@ def crossval(
     check_range("folds", folds, 2, 100, whole=True)
     plan = make_plan(preset, width, init, minutes, steps=steps, seed=seed)
     folder = writable_folder(out)
+    update_any_results(data)
     examples = find_examples(data, Reading(mpp, force_mpp, label, complete))
     result = cross_validate(examples, plan, folds, folder)
     for warning in result.warnings:

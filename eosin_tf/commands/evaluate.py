@@ -38,6 +38,7 @@ def evaluate(
     Example:
         eosin evaluate my_test_data --model runs/mine --out scores
     """
+    from eosin_tf.cohort.index import update_any_results
     from eosin_tf.detection.sampling import Sampling
     from eosin_tf.evaluation.assessment import assess, headline
     from eosin_tf.evaluation.metrics_file import METRICS
@@ -45,6 +46,7 @@ def evaluate(
     from eosin_tf.model.loading import load_model
 
     loaded, sampling, folder = load_model(model), Sampling(samples, seed), writable_folder(out)
+    update_any_results(data)
     examples = find_examples(data, Reading(mpp, force_mpp, label, complete))
     name = " + ".join(Path(path).resolve().name for path in data)
     metrics = assess(examples, loaded, sampling, folder, name, by)

@@ -63,6 +63,7 @@ def train(
     Example:
         eosin train my_data --out runs/mine --init default --minutes 5
     """
+    from eosin_tf.cohort.index import update_any_results
     from eosin_tf.labels.datasets import Reading, find_examples
     from eosin_tf.training.plan import make_plan
     from eosin_tf.training.reporting import describe_run
@@ -89,6 +90,7 @@ def train(
         seed=seed,
     )
     folder = writable_folder(out)
+    update_any_results(data)
     examples = find_examples(data, Reading(mpp, force_mpp, label, complete))
     model = run_training(examples, plan, folder)
     for line in describe_run(model.run):
