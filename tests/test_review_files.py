@@ -115,6 +115,16 @@ def test_two_downloads_of_0_1_0_both_count_and_its_result_stays_whole(tmp_path):
     assert after.pictures == before.pictures
 
 
+def test_a_command_that_takes_results_as_labels_updates_them(case, tmp_path):
+    result, folder = case
+    update_results(folder.parent)
+    write_review(folder / "a.review.geojson", result, confirm(result, WEST))
+    shutil.rmtree(tmp_path / "slides")
+    with pytest.raises(eosin_tf.UserError, match="slide cannot be found"):
+        eosin_tf.evaluate(folder.parent, out=tmp_path / "scores")
+    assert rows_of(folder.parent / "cohort.csv")[0]["reviewed_peak"] == "30"
+
+
 def test_a_rerun_on_one_file_shows_its_review_in_the_report(photo, tmp_path):
     eosin_tf.predict(photo, out=tmp_path / "out", mpp=0.5)
     folder = tmp_path / "out/photo"

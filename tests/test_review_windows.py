@@ -299,6 +299,19 @@ def test_two_blind_readers_are_adjudicated(browser, tmp_path):
     assert final == ["16", "settled: 15 or more", "Ann; Bo; Cy"]
 
 
+def test_a_blind_reader_goes_through_several_pages(browser, tmp_path):
+    built_result(tmp_path, spots=[Spot(WEST, 60)])
+    with (
+        serving(tmp_path / "out", 0, Role("Ann", is_blind=True)) as address,
+        reading(browser, first_slide(browser, address)) as ann,
+    ):
+        on_first_page = ann.page.locator(".flip").count()
+        ann.press("ea")
+        assert ann.status.startswith("Not settled") and ann.text("page") == "2 of 2"
+        ann.press("a")
+        assert ann.status.startswith("Settled") and ann.text("count") == str(on_first_page)
+
+
 def test_a_lock_closes_a_page_that_is_open(browser, out):
     result = eosin_tf.load_result(out / "P1/a")
     add_actions(out / "P1/a", result, [confirm(result, WEST)])

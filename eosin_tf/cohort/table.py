@@ -152,6 +152,9 @@ def _metadata_columns(entry: Entry) -> dict[str, str]:
 
 def _users_columns(path: Path, ours: set[str]) -> dict[str, dict[str, str]]:
     """Each one's values by result folder, under its heading."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        if ours.issuperset(file.readline().rstrip("\n").split(",")):
+            return {}
     with suppress(UserError):
         table = read_table(path, "folder")
         return {

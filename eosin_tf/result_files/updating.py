@@ -16,7 +16,7 @@ from eosin_tf.origins import TABLE, cohort_folder, index_link
 from eosin_tf.result.audit import AuditLine, audit_lines
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.summary import Summary
-from eosin_tf.result_files.loading import FIRST_REPORT, REPORT_FILE, read_result
+from eosin_tf.result_files.loading import FIRST_REPORT, REPORT_FILE, read_result, read_summary
 from eosin_tf.result_files.reviews import LOCK, REVIEWS_LOCK, add_actions, find_reviews, is_locked
 from eosin_tf.reviewing.page.rendering import report_html
 from eosin_tf.reviewing.page.setting import Setting
@@ -86,7 +86,7 @@ def _update(folder: Path, result: ResultData) -> ReviewRecord:
         verdict = Verdict(UNREADABLE if found.notes and not is_locked(folder) else NOT_REVIEWED)
     reviews = [*found.foreign, *filter(None, [found.review])]
     record = ReviewRecord(verdict, found.notes, audit_lines(reviews))
-    with suppress(OSError), FileLock(folder / LOCK):
+    with suppress(OSError):
         _write_report(folder, result, found.notes)
         cached = _Cached(_CACHE_FORMAT, _setting(folder, result.findings), dates, contents, record)
         write_json(folder / _CACHE, cached, None)
@@ -99,7 +99,11 @@ def _write_report(folder: Path, result: ResultData, notes: list[str]) -> None:
             shutil.copyfile(folder / REPORT_FILE, draft)
     has_index = (cohort_folder(folder) / TABLE).exists()
     setting = Setting(index_link(folder) if has_index else "", notes, is_locked(folder))
-    write_text(folder / REPORT_FILE, report_html(result, setting))
+    page = report_html(result, setting)
+    with FileLock(folder / LOCK):
+        stored = read_summary(folder)
+        if stored and stored.result_id == result.findings.result_id:  # A rerun may have come first.
+            write_text(folder / REPORT_FILE, page)
 
 
 def _read_cache(folder: Path) -> _Cached | None:

@@ -7,7 +7,8 @@ import flask
 from eosin_tf.cohort.entries import Entry, read_entry
 from eosin_tf.cohort.index import index_html
 from eosin_tf.cohort.table import make_row
-from eosin_tf.counting.verdict import DISAGREE, NOT_REVIEWED
+from eosin_tf.counting.reviewed import can_be_low
+from eosin_tf.counting.verdict import DISAGREE, IN_PROGRESS, NOT_REVIEWED
 from eosin_tf.images.files import name_key
 from eosin_tf.report.pages import render
 from eosin_tf.result_files.reviews import REVIEWS_LOCK
@@ -58,7 +59,10 @@ def _blind(desk: Desk, entry: Entry) -> _Line:
     code = desk.name_of(entry.folder)
     for reading in entry.review.readings:
         if reading.kind == "blind" and name_key(reading.reader) == name_key(desk.role.reader):
-            return _Line(code, code, reading.status, reading.peak, reading.is_settled)
+            cannot_settle = entry.summary is not None and not can_be_low(entry.summary)
+            is_read = cannot_settle and reading.peak is not None
+            is_done = is_read or reading.status != IN_PROGRESS
+            return _Line(code, code, reading.status, reading.peak, is_done)
     return _Line(code, code, NOT_REVIEWED, None, False)
 
 

@@ -10,9 +10,9 @@ from eosin_tf.cohort.index import try_to_write, warn_of_unused_reviews
 from eosin_tf.result_files.updating import review_dates
 from eosin_tf.reviewing.app.desk import Desk
 
-_GATHERING_SECONDS = 0.3  # Actions come in bursts.
 _LOOKING_SECONDS, _RETRY_SECONDS = 2.0, 30.0
-_REST_FACTOR = 20  # Looking through a large folder takes a twentieth of the time at most.
+# It rests this many times as long as it has worked, so that the page's requests come first.
+_REST_AFTER_LOOKING, _REST_AFTER_WRITING = 20, 3
 
 
 @contextmanager
@@ -24,15 +24,17 @@ def watching(desk: Desk) -> Iterator[Callable[[], None]]:
         written, is_last = None, False
         while not is_last:
             is_woken.clear()
-            is_last, rest = is_stopped.is_set(), _RETRY_SECONDS
-            with suppress(OSError):  # A folder may be moved meanwhile.
-                started = time.monotonic()
-                state = [(folder, review_dates(folder)) for folder in desk.folders()]
-                looking = time.monotonic() - started
-                if state == written or _update(desk, warns=written is None):
-                    written, rest = state, max(_LOOKING_SECONDS, _REST_FACTOR * looking)
-            if not is_last and is_woken.wait(rest):
-                is_stopped.wait(_GATHERING_SECONDS)
+            is_last, started = is_stopped.is_set(), time.monotonic()
+            state = _state(desk)
+            rest = max(_LOOKING_SECONDS, _REST_AFTER_LOOKING * (time.monotonic() - started))
+            if state != written:
+                if _update(desk, warns=written is None):
+                    written = state
+                else:
+                    rest = _RETRY_SECONDS
+                is_stopped.wait(_REST_AFTER_WRITING * (time.monotonic() - started))
+            if not is_stopped.is_set():
+                is_woken.wait(rest)
 
     thread = threading.Thread(target=watch, daemon=True)
     thread.start()
@@ -44,8 +46,14 @@ def watching(desk: Desk) -> Iterator[Callable[[], None]]:
         thread.join()
 
 
+def _state(desk: Desk) -> list[object]:
+    with suppress(OSError):  # A folder may be moved meanwhile.
+        return [(folder, review_dates(folder)) for folder in desk.folders()]
+    return []
+
+
 def _update(desk: Desk, warns: bool) -> bool:
-    entries = try_to_write(desk.out) if desk.has_table else list(map(read_entry, desk.folders()))
+    entries = try_to_write(desk.out) if desk.has_table else [read_entry(desk.results)]
     if entries and warns and not desk.role.is_blind:  # The warnings name slides.
         warn_of_unused_reviews(entries)
     return entries is not None

@@ -31,7 +31,7 @@ async function accept() {
   if (!hasLooked()) return;
   const asShown = (point) => verdictOn(point, isYes(point) ? "accepted" : "rejected", true);
   const cells = waitingOnPage().map(asShown);
-  if (!isLastPage()) return (await act({ cells })) && turnToUndecided();
+  if (!isLastPage()) return (!cells.length || (await act({ cells }))) && turnToUndecided();
   const hidden = cellsIn(current).filter((point) => !isListed(point) && !point.given);
   const unseen = hidden.map((point) => verdictOn(point, "unseen", true));
   return act({ cells: [...cells, ...unseen], areas: [areaOf(current, "confirmed")] });

@@ -29,11 +29,11 @@ function drawFigures() {
   for (const [id, text] of Object.entries(texts)) if ($(id)) $(id).textContent = text ?? "–";
 }
 
-// Whether the page can show what has to be read next.
+// Whether the page can show a field that is still to be read.
 function canGoOn() {
-  const centre = answer.unread_peak;
-  const isNext = (field) => (centre ? distance(field.centre, centre) < 1 : hasUndecided(field));
-  return data.app?.has_slide || fields.some((field) => canShow(field) && isNext(field));
+  const isPeak = (field) => answer.unread_peak && distance(field.centre, answer.unread_peak) < 1;
+  const isLeft = (field) => canShow(field) && (hasUndecided(field) || isPeak(field));
+  return data.app?.has_slide || fields.some(isLeft);
 }
 
 function drawStatus() {

@@ -70,9 +70,10 @@ function drawGallery() {
 function drawButtons() {
   const [isWaiting, isLast] = [waitingOnPage().length > 0, isLastPage()];
   const canAct = current.pane && !isExcluded(current);
-  const these = data.hidesModel ? "Reject the rest" : `Accept ${isLast ? "" : "these "}as shown`;
-  $("accept").firstChild.textContent = isLast ? `${these}: none is missed ` : `${these} `;
-  $("accept").disabled = !canAct || (!isWaiting && (isConfirmed(current) || !isLast));
+  let words = data.hidesModel ? "Reject the rest" : "Accept as shown";
+  if (!isWaiting) words = isLast ? "Confirm" : "Go on";
+  $("accept").firstChild.textContent = isLast ? `${words}: none is missed ` : `${words} `;
+  $("accept").disabled = !canAct || (!isWaiting && isLast && isConfirmed(current));
   $("mark-all").disabled = !canAct || !isWaiting || !data.hidesModel;
   $("exclude").disabled = isExcluded(current);
   $("exclude-fragment").disabled = isExcluded(current) || !data.fragments.length;

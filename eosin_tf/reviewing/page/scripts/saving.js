@@ -8,7 +8,7 @@ import { readerName } from "./reader.js";
 import { ask, NO_ANSWER } from "./server.js";
 
 const SYNC_MS = 3000;
-const LATE_MS = 2500;
+const LATE_MS = 4000;
 const READERS_WENT_ON = "A reader has decided more since this page was opened. Reload it.";
 
 /** @type {Action[]} */
