@@ -17,6 +17,9 @@ class Design:
     architecture: Architecture
     recipe: Recipe = Recipe()
 
+    def scaled(self, factor: float) -> "Design":
+        return replace(self, architecture=self.architecture.scaled(factor))
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -45,27 +48,31 @@ _SEGMENTER = Design(
         paste=0.1,
         mine=0.3,
         tolerance=0.7,
-        outliers=0.08,
+        outliers=0.12,
     ),
 )
 _SECOND_LOOK = Design(
-    Architecture(
-        (32, 32, 48), "crop", 0.05, head_width=96, normalised=True, dropout_from="encoder"
-    ),
+    Architecture((64, 128, 256), "resnet", 0.1, head_width=64, dropout_from="head"),
     replace(
         _STRONG,
-        steps=24_000,
-        batch=96,
+        steps=4400,
+        batch=64,
         crop=CROP,
-        learning_rate=4e-3,
+        learning_rate=1e-3,
         weight_decay=0.05,
-        paste=0.15,
-        outliers=0.04,
+        paste=0.3,
+        outliers=0.02,
     ),
 )
 _TISSUE = Design(
     Architecture(
-        (16, 32, 48, 64), "tissue", 0.1, head_width=64, normalised=True, dropout_from="head"
+        (16, 32, 48, 64),
+        "tissue",
+        0.1,
+        head_width=64,
+        normalised=True,
+        dropout_from="head",
+        tells_swaps=True,
     ),
     replace(_STRONG, steps=9000, batch=16, crop=160, paste=0.25, outliers=0.1),
 )
@@ -81,12 +88,15 @@ PRESETS = {
 
 
 def named_preset(name: str, width: int | None = None) -> Preset:
-    """The preset, with its UNet scaled to `width` channels at the first level if that is given."""
+    """The preset or, with `width`, one whose UNet has so many channels at its first level.
+
+    A narrower UNet gets a second look that is narrower in proportion.
+    """
     check_choice("preset", name, PRESETS)
     preset = PRESETS[name]
     if width is None:
         return preset
     check_range("width", width, 2, 64, whole=True)
-    architecture = preset.segmenter.architecture
-    scaled = architecture.scaled(width / architecture.widths[0])
-    return replace(preset, segmenter=replace(preset.segmenter, architecture=scaled))
+    factor = width / preset.segmenter.architecture.widths[0]
+    second_look = preset.second_look.scaled(min(factor, 1)) if preset.second_look else None
+    return Preset(preset.segmenter.scaled(factor), second_look, preset.tissue)

@@ -92,4 +92,4 @@ class Caution:
     reason: str
     area_mm2: float | None
     message: str
-    places: tuple[tuple[float, float, float, float], ...] = ()
+    places: tuple[tuple[int, int, int, int], ...] = ()
