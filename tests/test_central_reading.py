@@ -1,8 +1,10 @@
 """Blind readings, adjudication, the audit trail, the lock, and the app that serves them."""
 
 import json
+import os
 import re
 import shutil
+import sys
 import time
 import urllib.error
 import urllib.request
@@ -281,6 +283,16 @@ def test_the_browser_gets_a_ticket_that_works_once_and_only_for_this_user(out, m
         with urllib.request.urlopen(link) as reply:
             assert reply.url == address
         assert refusal(link)[0] == 404
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells")
+def test_a_ticket_is_checked_against_the_user_who_connects(out, monkeypatch):
+    opened, users, users_of = [], [], tickets._users_of
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    monkeypatch.setattr(tickets, "_users_of", lambda *ports: users.extend(users_of(*ports)) or [])
+    with serving(out, 0, opens_browser=True):
+        fetch(opened[0])
+    assert users == [os.getuid()]
 
 
 def test_a_user_without_a_name_can_review(out, monkeypatch):
