@@ -128,21 +128,12 @@ def recount(result: ResultData, review: Review) -> Tally:
     near = rows_around(points.positions, centres, reach)
     inside = (distances(centres, points.positions[near]) <= reach).astype(np.float32)
 
-    def in_fields(values: np.ndarray) -> np.ndarray:
-        return np.asarray(inside @ values[near].astype(np.float32))
-
-    cells, accepted = in_fields(points.weights), in_fields(points.is_accepted)
+    in_fields = inside @ points.weights[near].astype(np.float32)
+    accepted = inside @ points.is_accepted[near].astype(np.float32)
     in_own_field = totals_at(points.positions, points.weights, reach, own_centres(result))
-    totals = np.maximum(in_own_field, cells.max(0))
-
-    counts = _medians(cells)
-    unread = _medians(in_fields(points.weights * ~points.is_confirmed[:, None]))
-    has_read_tissue = in_fields(points.counts & points.is_confirmed) > 0
-    is_read = has_read_tissue & (unread <= MOST_UNREAD_SHARE * counts)
-    # Of the highest fields, one that is read comes first, and then one that has tissue.
-    best = np.argmax(4 * counts + 2 * is_read + (in_fields(points.counts) > 0))
-    x, y = centres[best].tolist()
-    peak_field = PeakField((x, y), int(accepted[best]), bool(is_read[best]))
+    totals = np.maximum(in_own_field, in_fields.max(0))
+    counts = _medians(in_fields)
+    peak_field = _peak_field(points, centres[counts == counts.max()], counts.max(), reach)
 
     is_drawn_on = any(area.verdict != "confirmed" for area in areas)
     has_tissue = findings.peak is not None or not findings.fields
@@ -156,8 +147,23 @@ def recount(result: ResultData, review: Review) -> Tally:
         most_accepted=int(accepted.max()),
         peak_field=peak_field,
         may_settle_low=peak_field.is_read and can_be_low(findings),
-        may_settle_high=is_open or bool(has_read_tissue.any()),
+        may_settle_high=is_open or bool((points.counts & points.is_confirmed).any()),
     )
+
+
+def _peak_field(points: DecidedPoints, centres: np.ndarray, count: int, reach: float) -> PeakField:
+    """Of fields with the same count: one that is read, or else one that has tissue."""
+    near = rows_around(points.positions, centres, reach)
+    inside = distances(centres, points.positions[near]) <= reach
+    is_confirmed = points.is_confirmed[near]
+    unread_weights = points.weights[near].astype(np.float32) * ~is_confirmed[:, None]
+    unread = _medians(inside.astype(np.float32) @ unread_weights)
+    tissue = inside & points.counts[near]
+    is_read = (tissue & is_confirmed).any(1) & (unread <= MOST_UNREAD_SHARE * count)
+    best = np.argmax(2 * is_read + tissue.any(1))
+    x, y = centres[best].tolist()
+    accepted = np.count_nonzero(inside[best] & points.is_accepted[near])
+    return PeakField((x, y), int(accepted), bool(is_read[best]))
 
 
 def can_be_low(summary: Summary) -> bool:
