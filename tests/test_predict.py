@@ -363,7 +363,7 @@ def test_cohort_survives_a_failure_and_equal_names(tmp_path):
     assert len({row["folder"] for row in rows}) == 4 and "cannot be read" in rows[3]["error"]
     assert "<b>.png" not in (tmp_path / "out/index.html").read_text()
     eosin_tf.predict(picture(tmp_path / "c/x.png", seed=9), out=tmp_path / "out", mpp=0.5)
-    assert len(list((tmp_path / "out").glob("x*/summary.json"))) == 3
+    assert len(list((tmp_path / "out").rglob("x/summary.json"))) == 3
 
 
 def test_rerun_skips_until_something_changes_and_keeps_users_files(tmp_path, photo):
