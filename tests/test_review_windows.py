@@ -24,6 +24,17 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
+@pytest.fixture
+def windows(browser, out):
+    """Two, of one browser."""
+    with (
+        serving(out, 0) as address,
+        reading(browser, address + "P1/a") as first,
+        reading(browser, address + "P1/a", beside=first) as second,
+    ):
+        yield first, second
+
+
 def stored(out):
     return eosin_tf.load_result(out / "P1/a").review
 
@@ -90,62 +101,50 @@ def test_with_a_hung_app_the_page_does_not_say_saved(browser, out, monkeypatch):
         assert reader.page.is_hidden("#trouble")
 
 
-def test_accept_in_a_stale_window_leaves_what_another_decided(browser, out):
-    with (
-        serving(out, 0) as address,
-        reading(browser, address + "P1/a") as stale,
-        reading(browser, address + "P1/a", beside=stale) as other,
-    ):
-        cut_off(stale)
-        other.flip(0)
-        other.wait_until_saved()
-        stale.press("a")
-        assert stale.answer[0] == "9"
-        stale.page.unroute_all()
-        stale.wait_until_saved()
-        stale.wait()
-        assert stale.answer[0] == "8"
+def test_accept_in_a_stale_window_leaves_what_another_decided(windows, out):
+    stale, other = windows
+    cut_off(stale)
+    other.flip(0)
+    other.wait_until_saved()
+    stale.press("a")
+    assert stale.answer[0] == "9"
+    stale.page.unroute_all()
+    stale.wait_until_saved()
+    stale.wait()
+    assert stale.answer[0] == "8"
     assert verdicts(out) == ["accepted"] * 8 + ["rejected"]
 
 
-def test_undo_keeps_to_its_window_and_says_what_it_undid(browser, out):
-    with (
-        serving(out, 0) as address,
-        reading(browser, address + "P1/a") as first,
-        reading(browser, address + "P1/a", beside=first) as second,
-    ):
-        first.flip(0)
-        second.click(".skip", 1)
-        second.wait_until_saved()
-        first.reload()
-        first.press("u")
-        assert first.text("told") == "Undone: rejected 1 cell."
-        first.wait_until_saved()
-        assert verdicts(out) == ["skipped"] and first.page.is_disabled("#undo")
-        first.click("summary")
-        first.click("#actions button")
-        first.wait_until_saved()
-    assert verdicts(out) == [] and len(rows_of(out / "audit.csv")) == 4
+def test_undo_keeps_to_its_window_and_says_what_it_undid(windows, out):
+    first, second = windows
+    first.flip(0)
+    second.click(".skip", 1)
+    second.wait_until_saved()
+    first.reload()
+    first.press("u")
+    assert first.text("told") == "Undone: rejected 1 cell."
+    first.wait_until_saved()
+    assert verdicts(out) == ["skipped"] and first.page.is_disabled("#undo")
+    first.click("summary")
+    first.click("#actions button")
+    first.wait_until_saved()
+    assert verdicts(out) == [] and len(table(out, "audit.csv")) == 4
 
 
-def test_a_click_holds_when_another_windows_work_arrives_during_it(browser, out):
-    with (
-        serving(out, 0) as address,
-        reading(browser, address + "P1/a") as first,
-        reading(browser, address + "P1/a", beside=first) as second,
-    ):
-        cut_off(first)
-        second.flip(0)
-        second.wait_until_saved()
-        first.page.locator(".flip").nth(3).hover()
-        first.page.mouse.down()
-        with first.page.expect_response("**/count?*"):
-            first.page.unroute_all()
-            first.page.evaluate("dispatchEvent(new Event('focus'))")
-        first.wait()
-        first.page.mouse.up()
-        first.wait()
-        assert first.answer[0] == "7"
+def test_a_click_holds_when_another_windows_work_arrives_during_it(windows):
+    first, second = windows
+    cut_off(first)
+    second.flip(0)
+    second.wait_until_saved()
+    first.page.locator(".flip").nth(3).hover()
+    first.page.mouse.down()
+    with first.page.expect_response("**/count?*"):
+        first.page.unroute_all()
+        first.page.evaluate("dispatchEvent(new Event('focus'))")
+    first.wait()
+    first.page.mouse.up()
+    first.wait()
+    assert first.answer[0] == "7"
 
 
 @pytest.mark.parametrize("in_app", [True, False])
