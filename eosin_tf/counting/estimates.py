@@ -5,12 +5,13 @@ import numpy as np
 from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
 from eosin_tf.result.counts import Estimate, PeakEstimate
 
-_QUANTILES = (0.05, 0.5, 0.95)
+_PERCENTS = np.array([5, 50, 95])
 
 
 def percentiles(values: np.ndarray) -> np.ndarray:
     """The 5th, 50th and 95th over the replicates. Each is a value that occurred."""
-    return np.asarray(np.quantile(values, _QUANTILES, method="inverted_cdf"))
+    ranks = np.ceil(_PERCENTS * len(values) / 100).astype(int)
+    return np.sort(values)[ranks - 1]  # A study needs thousands, and np.quantile is slow to start.
 
 
 def estimate(totals: np.ndarray) -> Estimate:
