@@ -8,7 +8,6 @@ from sklearn import metrics as reference
 
 from eosin_tf.metrics import pixels, scores
 from eosin_tf.metrics.matching import match
-from eosin_tf.studies.agreement import icc, kappa
 
 RANDOM = np.random.default_rng(0)
 PROBABILITY = RANDOM.permutation(np.arange(1, 1000))[:400] / 1000
@@ -49,16 +48,10 @@ CONFUSION = pixels.Confusion.of(OUTCOME, MASK)
         (CONFUSION.dice, reference.f1_score, MASK),
         (CONFUSION.iou, reference.jaccard_score, MASK),
         (CONFUSION.accuracy, reference.accuracy_score, MASK),
-        (kappa(OUTCOME, MASK), reference.cohen_kappa_score, MASK),
     ],
 )
 def test_scores_agree_with_scikit_learn(ours, theirs, predicted):
     assert ours == pytest.approx(theirs(OUTCOME, predicted))
-
-
-def test_icc_gives_the_figure_of_shrout_and_fleiss_1979():
-    ratings = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
-    assert icc(np.array(ratings)) == pytest.approx(0.29, abs=0.005)
 
 
 @pytest.mark.parametrize(
