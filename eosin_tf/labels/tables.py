@@ -1,4 +1,4 @@
-"""CSV files as spreadsheets save them, and as they may safely open them."""
+"""Tables as spreadsheets save them, and CSV files that they may safely open."""
 
 import csv
 import io
@@ -9,11 +9,15 @@ from pathlib import Path
 
 from eosin_tf.errors import UserError, reading
 from eosin_tf.images.files import name_key
+from eosin_tf.labels.workbooks import WORKBOOK_SUFFIXES, Cells, read_sheets
 from eosin_tf.storage import write_text
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 _FORMULA_START = r"(^|[;\t\r\n])"  # Whichever separator a spreadsheet splits on.
+_FORMULA = re.compile(_FORMULA_START + r"(?=\s*[=+\-@])")
+_ESCAPED_FORMULA = re.compile(_FORMULA_START + r"'(?=\s*[=+\-@])")
+_NEGATIVE_NUMBER = re.compile(r"-[\d.,]+")
 
 
 @dataclass(frozen=True)
@@ -41,26 +45,51 @@ def column_key(title: str) -> str:
     return "_".join(name_key(title).split())
 
 
-def read_table(path: Path, needed: str) -> Table:
-    """The header is the widest of the first rows that has the `needed` column."""
-    with reading(path, "CSV", 'Save it as "CSV UTF-8".'):
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise ValueError("it is not UTF-8 text") from None
-        readings = [
-            list(csv.reader(io.StringIO(text), delimiter=d, skipinitialspace=True))
-            for d in _DELIMITERS
-        ]
+def read_table(path: Path, needed: str, way_out: str = "Add it to the header.") -> Table:
+    """A CSV file, or the sheet of an `.xlsx` workbook that has the `needed` column.
+
+    Args:
+        path: The file.
+        needed: A column's key. The header is the widest of the first rows that has it.
+        way_out: What to tell the user if none has.
+    """
+    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
+    readings = read_sheets(path) if is_workbook else _split_each_way(path)
     headers = [
-        (sum(map(bool, cells)), start, rows)
-        for rows in readings
+        (sum(map(bool, cells)), start, reading_name)
+        for reading_name, rows in readings.items()
         for start, cells in enumerate(rows[:_MOST_TITLE_ROWS])
         if needed in map(column_key, cells)
     ]
     if not headers:
-        raise UserError(f"{path}: has no column '{needed}'. Add it to the header.")
-    _, start, rows = max(headers, key=lambda header: header[0])
+        raise UserError(f"{path}: has no column '{needed}'. {way_out}")
+    sheets = list(dict.fromkeys(reading_name for _, _, reading_name in headers))
+    if is_workbook and len(sheets) > 1:
+        raise UserError(
+            f"{path}: the sheets '{sheets[0]}' and '{sheets[1]}' both have the column '{needed}'. "
+            "Hide all but one."
+        )
+    _, start, reading_name = max(headers, key=lambda header: header[0])
+    return _as_table(path, readings[reading_name], start)
+
+
+def _split_each_way(path: Path) -> dict[str, Cells]:
+    """The cells of a text file, by each delimiter that it might have."""
+    with reading(path, "CSV", 'Save it as "CSV UTF-8" or as .xlsx.'):
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError("it is not UTF-8 text") from None
+        return {
+            delimiter: list(
+                csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            )
+            for delimiter in _DELIMITERS
+        }
+
+
+def _as_table(path: Path, rows: Cells, start: int) -> Table:
+    """`start` is the header's row."""
     columns = [column_key(_unescape(title)) for title in rows[start]]
     for column in filter(None, columns):
         if columns.count(column) > 1:
@@ -100,10 +129,10 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
 
 def _escape(value: object) -> object:
     """Keep a spreadsheet from running text as a formula. A negative number is none."""
-    if not isinstance(value, str) or re.fullmatch(r"-[\d.,]+", value):
+    if not isinstance(value, str) or _NEGATIVE_NUMBER.fullmatch(value):
         return value
-    return re.sub(_FORMULA_START + r"(?=\s*[=+\-@])", r"\1'", value)
+    return _FORMULA.sub(r"\1'", value)
 
 
 def _unescape(value: str) -> str:
-    return re.sub(_FORMULA_START + r"'(?=\s*[=+\-@])", r"\1", value)
+    return _ESCAPED_FORMULA.sub(r"\1", value)
