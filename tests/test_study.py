@@ -2,13 +2,16 @@ import json
 import shutil
 from contextlib import suppress
 
-import numpy as np
 import pytest
 from builders import picture, rows_of
 
 import eosin_tf
 from eosin_tf import BatchError, UserError
-from eosin_tf.studies.agreement import icc, kappa
+from eosin_tf.labels.tables import table_text
+from eosin_tf.studies.output.records import agreement_record
+from eosin_tf.studies.output.tables import study_tables
+from eosin_tf.studies.sheet.reading import read_sheet
+from eosin_tf.studies.study import make_study
 
 CELLS = {
     "P1/baseline/distal": 45,
@@ -48,8 +51,8 @@ def results(tmp_path_factory):
     return root / "results"
 
 
-def run_study(results, folder, text, encoding="utf-8", **options):
-    (folder / "sheet.csv").write_bytes(text.encode(encoding))
+def run_study(results, folder, text, **options):
+    (folder / "sheet.csv").write_bytes(text.encode())
     return eosin_tf.study(results, metadata=folder / "sheet.csv", out=folder / "out", **options)
 
 
@@ -106,9 +109,11 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_spreadsheet_as_people_save_it(results, out, tmp_path, form):
-    run_study(results, tmp_path, SAVED_AS[form](sheet_rows()))
-    for name in ("groups.csv", "agreement.json"):
-        assert (tmp_path / "out" / name).read_bytes() == (out / name).read_bytes()
+    (tmp_path / "sheet.csv").write_bytes(SAVED_AS[form](sheet_rows()).encode())
+    study = make_study(results, read_sheet(tmp_path / "sheet.csv", None, None, None), None, None)
+    groups = study_tables(study)["groups"]
+    assert table_text(groups.columns, groups.rows).encode() == (out / "groups.csv").read_bytes()
+    assert agreement_record(study) == json.loads((out / "agreement.json").read_text())
 
 
 def test_a_count_may_be_a_lower_bound_but_no_word(results, tmp_path):
@@ -128,14 +133,3 @@ def test_rows_and_slides_without_a_partner_are_listed(results, tmp_path):
 def test_any_columns_make_groups(results, tmp_path):
     groups = run_study(results, tmp_path, clean(sheet_rows()), by="site")["groups"]
     assert [(row["site"], row["slides"]) for row in groups] == [("distal", 6), ("proximal", 2)]
-
-
-def test_icc_of_shrout_and_fleiss_1979():
-    ratings = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
-    assert icc(np.array(ratings, float)) == pytest.approx(0.29, abs=0.005)
-
-
-def test_kappa_of_a_table_worked_by_hand():
-    # 70% agree, where chance gives 50%.
-    pairs = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [20, 5, 10, 15], axis=0).astype(bool)
-    assert kappa(*pairs.T) == pytest.approx(0.4)

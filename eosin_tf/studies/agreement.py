@@ -1,125 +1,190 @@
-"""Agreement between the tool's peaks and a pathologist's, over slides."""
+"""Agreement over slides: of the model with a pathologist, and of one reader with another."""
 
-import warnings
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
-from eosin_tf.clinical import THRESHOLDS
-from eosin_tf.counting.estimates import estimate
-from eosin_tf.storage import Json
-from eosin_tf.studies.groups import value_key
-from eosin_tf.studies.response import PATIENT
+from eosin_tf.clinical import DIAGNOSTIC, THRESHOLDS
+from eosin_tf.studies.sheet.columns import PATIENT
+from eosin_tf.studies.sheet.counts import Manual
 from eosin_tf.studies.slides import Slide
+from eosin_tf.studies.statistics.concordance import Limits, icc_interval, kappa, limits_of_agreement
+from eosin_tf.studies.statistics.intervals import Interval
+from eosin_tf.studies.statistics.proportions import proportion
 
-AGREEMENT_FORMAT = 1
-RESAMPLES = 1000
-_LIMITS = 1.96  # Bland and Altman's limits of agreement, in standard deviations.
+# Two counts differ by a few cells where they are low, and by a share where they are high. The
+# logarithm of a count plus this many cells scatters about alike in both.
+ADDED_CELLS = 3
+_FURTHEST = 10  # So many disagreements are listed, however small they are.
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """One row for each slide that has both peaks."""
+class AtThreshold:
+    """`positive` and `negative` count the slides by the reference."""
 
-    slides: list[Slide]
-    tool: np.ndarray
-    manual: np.ndarray
-    is_lower_bound: np.ndarray
-
-    @classmethod
-    def of(cls, slides: Sequence[Slide]) -> "Pairs":
-        rows = [(s, s.manual, s.totals) for s in slides if s.manual and s.totals is not None]
-        return cls(
-            [slide for slide, _, _ in rows],
-            np.array([estimate(totals).count for _, _, totals in rows], float),
-            np.array([manual.count for _, manual, _ in rows]),
-            np.array([manual.is_lower_bound for _, manual, _ in rows], bool),
-        )
-
-    def most_apart(self, number: int) -> list[int]:
-        """Rows, by the gap in square roots: 20 against 5 is worse than 90 against 70."""
-        gap = np.sqrt(self.tool) - np.sqrt(self.manual)
-        gap = np.where(self.is_lower_bound, np.minimum(gap, 0), gap)
-        return [
-            row for row in np.argsort(-np.abs(gap), kind="stable")[:number].tolist() if gap[row]
-        ]
+    positive: int
+    negative: int
+    sensitivity: Interval
+    specificity: Interval
+    kappa: Interval
 
 
-def icc(ratings: np.ndarray) -> float:
-    """Two-way, absolute agreement, single measure: Shrout and Fleiss's ICC(2, 1).
+@dataclass(frozen=True)
+class Concordance:
+    """`limits` are ratios of a count to its reference, each plus `ADDED_CELLS`."""
 
-    `ratings` is `[subject, rater]`.
+    patients: int
+    icc: Interval
+    limits: Limits
+    thresholds: dict[int, AtThreshold]
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A count of a slide, and the reference that it is compared with."""
+
+    slide: Slide
+    count: float
+    reference: Manual
+
+    @property
+    def is_exact(self) -> bool:
+        return self.reference.low == self.reference.high
+
+    @property
+    def nearest(self) -> float:
+        """The reference or, of a bound, the count within it that is nearest."""
+        return min(max(self.count, self.reference.low), self.reference.high)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    pairs: list[Pair]
+    figures: Concordance
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    slide: Slide
+    reason: str
+
+
+def ratio(count: np.ndarray | float, reference: np.ndarray | float) -> np.ndarray:
+    return np.asarray((count + ADDED_CELLS) / (reference + ADDED_CELLS))
+
+
+def count_at(reference: float, at_ratio: float) -> float:
+    """The count that has this ratio to the reference."""
+    return float(np.maximum((reference + ADDED_CELLS) * at_ratio - ADDED_CELLS, 0))
+
+
+def concordance(
+    counts: np.ndarray, least: np.ndarray, most: np.ndarray, patients: np.ndarray
+) -> Concordance:
+    """All arguments are `[slide]`.
+
+    Args:
+        counts: What is judged.
+        least: The least that the reference can be.
+        most: The most. A bound is no count, but enters each threshold that it lies on one side of.
+        patients: A number from 0 for each patient.
     """
-    subjects, raters = ratings.shape
-    centred = ratings - ratings.mean()
-    by_subject, by_rater = centred.mean(1, keepdims=True), centred.mean(0, keepdims=True)
-    between_subjects = raters * (by_subject**2).sum() / (subjects - 1)
-    between_raters = subjects * (by_rater**2).sum() / (raters - 1)
-    error = ((centred - by_subject - by_rater) ** 2).sum() / ((subjects - 1) * (raters - 1))
-    total = between_subjects + (raters - 1) * error + raters * (between_raters - error) / subjects
-    return float((between_subjects - error) / total)
-
-
-def kappa(first: np.ndarray, second: np.ndarray) -> float:
-    """Cohen's, for two boolean arrays."""
-    by_chance = first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean())
-    return float(((first == second).mean() - by_chance) / (1 - by_chance))
-
-
-def _statistics(pairs: Pairs, rows: np.ndarray) -> dict[str, float]:
-    """A lower bound is no count, but says which side of a threshold it is on if it reaches that."""
-    tool, manual, is_exact = pairs.tool[rows], pairs.manual[rows], ~pairs.is_lower_bound[rows]
-    difference = (tool - manual)[is_exact]
-    bias, spread = difference.mean(), difference.std(ddof=1)
-    result = {
-        "icc": icc(np.column_stack([tool, manual])[is_exact]),
-        "bias": bias,
-        "lower_limit": bias - _LIMITS * spread,
-        "upper_limit": bias + _LIMITS * spread,
-    }
+    thresholds = {}
     for name, lowest in THRESHOLDS.items():
-        is_known = is_exact | (manual >= lowest)
-        says, truth = tool[is_known] >= lowest, manual[is_known] >= lowest
-        result |= {
-            f"sensitivity_{name}": says[truth].mean(),
-            f"specificity_{name}": (~says[~truth]).mean(),
-            f"kappa_{name}": kappa(says, truth),
-        }
-    return result
+        says, positive, negative = counts >= lowest, least >= lowest, most < lowest
+        known = positive | negative
+        thresholds[name] = AtThreshold(
+            positive=int(positive.sum()),
+            negative=int(negative.sum()),
+            sensitivity=proportion(says[positive], patients[positive]),
+            specificity=proportion(~says[negative], patients[negative]),
+            kappa=kappa(says[known], positive[known], patients[known]),
+        )
+    exact = least == most
+    logs = limits_of_agreement(np.log(ratio(counts, least)[exact]), patients[exact])
+    return Concordance(
+        patients=len(np.unique(patients)),
+        icc=icc_interval(np.column_stack([counts, least])[exact], patients[exact]),
+        limits=Limits(*(line.mapped(np.exp) for line in (logs.bias, logs.lower, logs.upper))),
+        thresholds=thresholds,
+    )
 
 
-def agreement(pairs: Pairs) -> Json:
-    """`agreement.json`. Intervals are 95% percentiles from resampling whole patients."""
-    owners = [value_key(slide.columns.get(PATIENT) or slide.name) for slide in pairs.slides]
-    patients, patient = np.unique(owners, return_inverse=True)
-    random, everyone = np.random.default_rng(0), np.arange(len(owners))
-    # A statistic is NaN wherever the slides leave it undefined.
-    with (
-        np.errstate(all="ignore"),
-        warnings.catch_warnings(action="ignore", category=RuntimeWarning),
-    ):
-        values, resampled = _statistics(pairs, everyone), []
-        for _ in range(RESAMPLES):
-            times = np.bincount(
-                random.integers(len(patients), size=len(patients)), minlength=len(patients)
-            )
-            resampled.append(list(_statistics(pairs, everyone.repeat(times[patient])).values()))
-        bounds = np.nanpercentile(resampled, [2.5, 97.5], axis=0).T.round(4)
-    content: Json = {
-        "format_version": AGREEMENT_FORMAT,
-        "slides": len(owners),
-        "patients": len(patients),
-        "lower_bounds": [
-            s.name
-            for s, is_bound in zip(pairs.slides, pairs.is_lower_bound, strict=True)
-            if is_bound
-        ],
-    }
-    for (name, value), interval in zip(values.items(), bounds, strict=True):
-        has_interval = len(patients) > 1 and np.isfinite(interval).all()
-        content[name] = {
-            "value": round(float(value), 4) if np.isfinite(value) else None,
-            "interval": interval.tolist() if has_interval else None,
-        }
-    return content
+def agreement_of(pairs: list[Pair]) -> Agreement:
+    owners = [pair.slide.columns.get(PATIENT) or pair.slide.name for pair in pairs]
+    _, patients = np.unique(owners, return_inverse=True)
+    numbers = [(pair.count, pair.reference.low, pair.reference.high) for pair in pairs]
+    counts, least, most = np.reshape(numbers, (-1, 3)).T
+    return Agreement(pairs, concordance(counts, least, most, patients))
+
+
+def with_manual_count(slides: Sequence[Slide]) -> list[tuple[Slide, Manual]]:
+    """Each file once."""
+    by_file: dict[str, tuple[Slide, Manual]] = {}
+    for slide in sorted(slides, key=lambda slide: bool(slide.copy_of)):
+        if slide.manual and slide.entry:
+            by_file.setdefault(slide.copy_of or slide.name, (slide, slide.manual))
+    return list(by_file.values())
+
+
+def model_agreement(slides: Sequence[Slide]) -> Agreement:
+    """Of the model alone, on every slide that it gave a peak: also those that it warned of."""
+    return agreement_of(
+        [
+            Pair(slide, slide.model_peak, manual)
+            for slide, manual in with_manual_count(slides)
+            if slide.model_peak is not None
+        ]
+    )
+
+
+def reviewed_agreement(slides: Sequence[Slide]) -> Agreement | None:
+    """Of the counts that the study uses. None if no review enters them."""
+    pairs = [
+        Pair(slide, slide.peak.count, manual)
+        for slide, manual in with_manual_count(slides)
+        if slide.peak
+    ]
+    return agreement_of(pairs) if any(pair.slide.is_reviewed for pair in pairs) else None
+
+
+def reader_agreements(
+    slides: Sequence[Slide], readings: Mapping[str, Mapping[str, int]]
+) -> dict[tuple[str, str], Agreement]:
+    """For each two readers who have slides in common.
+
+    Args:
+        slides: The study's.
+        readings: Each reader's peak, by the slide's name and then the reader's.
+    """
+    pairs: dict[tuple[str, str], list[Pair]] = {}
+    for slide in slides:
+        peaks = {} if slide.copy_of else readings.get(slide.name, {})
+        for first, second in combinations(sorted(peaks), 2):
+            pair = Pair(slide, peaks[first], Manual(peaks[second], peaks[second]))
+            pairs.setdefault((first, second), []).append(pair)
+    return {readers: agreement_of(pairs[readers]) for readers in sorted(pairs)}
+
+
+def disagreements(slides: Sequence[Slide], model: Agreement) -> list[Disagreement]:
+    """The gravest first: all that change the diagnosis or lack a peak, then the furthest apart."""
+    lower, upper = model.figures.limits.lower.value, model.figures.limits.upper.value
+    ratios = [(float(ratio(pair.count, pair.nearest)), pair) for pair in model.pairs]
+    ratios.sort(key=lambda one: -abs(math.log(one[0])))
+    across, apart = [], []
+    for rank, (own, pair) in enumerate(ratios):
+        if (pair.count >= DIAGNOSTIC) != (pair.nearest >= DIAGNOSTIC):
+            across.append(Disagreement(pair.slide, f"on the other side of {DIAGNOSTIC}"))
+        elif own != 1 and (own < lower or own > upper):
+            apart.append(Disagreement(pair.slide, "outside the limits of agreement"))
+        elif own != 1 and rank < _FURTHEST:
+            apart.append(Disagreement(pair.slide, f"among the {_FURTHEST} furthest apart"))
+    uncounted = [
+        Disagreement(slide, "the model gave no peak")
+        for slide, _ in sorted(with_manual_count(slides), key=lambda one: -one[1].low)
+        if slide.model_peak is None
+    ]
+    return across + uncounted + apart

@@ -4,7 +4,6 @@ Replicate n of every slide has the same calibration error, so taking the maximum
 replicate treats that error as shared, and only the luck of single cells as each slide's own.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,9 +13,9 @@ import numpy as np
 
 from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
 from eosin_tf.counting.estimates import chance, estimate, percentiles
-from eosin_tf.images.files import name_key
+from eosin_tf.result.counts import Estimate
 from eosin_tf.storage import Json
-from eosin_tf.studies.slides import Slide
+from eosin_tf.studies.slides import OK, UNTRUSTED, Slide, is_one_area
 
 # The highest peak that meets each trial endpoint.
 ENDPOINTS = {
@@ -37,7 +36,9 @@ GROUP_COLUMNS = (
     "slides_reviewed",
     "status",
     "notes",
+    "slides_settled",
 )
+INCOMPLETE = "incomplete"
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,30 @@ class Group:
         known = [slide.totals for slide in self.slides if slide.totals is not None]
         return np.max(known, axis=0) if known else None
 
-    @property
-    def is_complete(self) -> bool:
-        return not any(slide.problem for slide in self.slides)
+    @cached_property
+    def peak(self) -> Estimate | None:
+        return None if self.totals is None else estimate(self.totals)
 
-    @property
+    @cached_property
+    def is_complete(self) -> bool:
+        return bool(self.slides) and not any(slide.problem for slide in self.slides)
+
+    @cached_property
     def status(self) -> str:
         if not self.is_complete:
-            return "incomplete"
-        return "untrusted" if any(slide.is_untrusted for slide in self.slides) else "ok"
+            return INCOMPLETE
+        return UNTRUSTED if any(slide.doubt for slide in self.slides) else OK
+
+    @property
+    def notes(self) -> str:
+        """Why its status is not `ok`."""
+        if not self.slides:
+            return "no slide is listed"
+        reasons = Counter(slide.problem or slide.doubt for slide in self.slides)
+        notes = [f"{number} {reason}" for reason, number in reasons.items() if reason]
+        if not is_one_area(self.slides):
+            notes.append("mixed field areas")
+        return "; ".join(notes)
 
     def meets(self, highest: int) -> np.ndarray:
         """`[replicate]`: whether the peak is at most this.
@@ -75,22 +91,18 @@ class Group:
         return np.asarray(meets)
 
     def row(self) -> Json:
-        problems = Counter(slide.problem for slide in self.slides if slide.problem)
-        notes = [f"{number} {problem}" for problem, number in problems.items()]
-        counted = [slide for slide in self.slides if slide.totals is not None]
-        if len({slide.field_mm2 for slide in counted}) > 1:
-            notes.append("mixed field areas")
         row: Json = self.values | {
             "slides": len(self.slides),
             "slides_reviewed": sum(slide.is_reviewed for slide in self.slides),
+            "slides_settled": sum(slide.is_settled for slide in self.slides),
             "status": self.status,
-            "notes": "; ".join(notes),
+            "notes": self.notes,
         }
-        if self.totals is None:
+        peak = self.peak
+        if peak is None:
             return row
-        peak = estimate(self.totals)
         densities = [
-            slide.totals / slide.field_mm2 for slide in counted if slide.totals is not None
+            slide.totals / slide.field_mm2 for slide in self.slides if slide.totals is not None
         ]
         low, middle, high = percentiles(np.max(densities, axis=0)).round(1).tolist()
         row |= {f"p_{name}": chance(self.meets(highest)) for name, highest in ENDPOINTS.items()}
@@ -106,26 +118,14 @@ class Group:
         return row
 
 
-def value_key(value: str) -> str:
-    """What two spellings of one value share."""
-    return " ".join(name_key(value).split())
-
-
-def natural_order(value: str) -> list[tuple[str, int]]:
-    """Week 2 comes before week 10."""
-    return [
-        (text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d*)", value_key(value))
-    ]
-
-
-def make_groups(slides: Sequence[Slide], columns: Sequence[str]) -> list[Group]:
-    """In the order of the spreadsheet. Values are spelt as they first appear."""
-    spellings: dict[tuple[str, str], str] = {}
+def make_groups(slides: Sequence[Slide], columns: Sequence[str]) -> dict[tuple[str, ...], Group]:
+    """By their values, in the order of the spreadsheet. A file counts once in a group."""
     members = defaultdict(list)
     for slide in slides:
-        typed = [(column, slide.columns[column]) for column in columns]
-        values = tuple(
-            spellings.setdefault((column, value_key(value)), value) for column, value in typed
-        )
-        members[values].append(slide)
-    return [Group(dict(zip(columns, values, strict=True)), own) for values, own in members.items()]
+        members[tuple(slide.columns[column] for column in columns)].append(slide)
+    groups = {}
+    for values, own in members.items():
+        names = {slide.name for slide in own}
+        distinct = [slide for slide in own if slide.copy_of not in names]
+        groups[values] = Group(dict(zip(columns, values, strict=True)), distinct)
+    return groups

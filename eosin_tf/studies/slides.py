@@ -1,32 +1,32 @@
 """A study's slides: each row of its spreadsheet, joined to its result."""
 
-import re
-from dataclasses import dataclass
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from eosin_tf.cohort.entries import Entry, list_entries
+from eosin_tf.cohort.entries import Entry
+from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.counting.verdict import ALL_EXCLUDED, ANOTHER_SCAN, UNREADABLE
 from eosin_tf.errors import UserError
 from eosin_tf.labels.metadata import Row, assign_lines
-from eosin_tf.labels.tables import Line, Table, read_table
+from eosin_tf.labels.tables import Line, Table
+from eosin_tf.result.counts import PeakEstimate
+from eosin_tf.result.summary import Summary
 from eosin_tf.result_files.loading import read_peak_totals
+from eosin_tf.studies.sheet.columns import MANUAL, NAME, PATIENT, VISIT
+from eosin_tf.studies.sheet.counts import Manual, parse_manual
 
-MANUAL = "manual_peak"
-_NO_VALUE = {"", "-", "–", "—", "na", "n/a", "n.a.", "nan", "#n/a", "nd", "none", "null", "?", "."}
-_COUNT = re.compile(r"(?P<before>>=?|≥)?\s*(?P<number>\d+([.,]\d{1,2})?)\s*(?P<after>\+)?")
-
-
-@dataclass(frozen=True)
-class Manual:
-    """A pathologist's peak. With `is_lower_bound`, counting stopped there, as in ">100"."""
-
-    count: float
-    is_lower_bound: bool = False
+OK, MISSING, UNTRUSTED = "ok", "missing", "untrusted"
+OTHER_AREA, SHARED_FILE = "in a field of another area", "also listed for another patient or visit"
+_SAME_AREA = 0.02  # Areas that differ by less than this share differ only in their rounding.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Slide:
     """One row of the spreadsheet.
 
@@ -34,6 +34,8 @@ class Slide:
         entry: None if no result has its name.
         totals: `[replicate]`: its peak, as reviewed where it is. None if it has none.
         problem: Why its peak is unknown, or cannot be taken for low.
+        doubt: Why it is untrusted, if it is.
+        copy_of: The name under which its file counts, if that is another.
     """
 
     name: str
@@ -43,32 +45,54 @@ class Slide:
     totals: np.ndarray | None = None
     field_mm2: float = 1.0
     problem: str = ""
+    doubt: str = ""
+    copy_of: str = ""
+
+    @property
+    def summary(self) -> Summary | None:
+        return self.entry.summary if self.entry else None
+
+    @cached_property
+    def peak(self) -> PeakEstimate | None:
+        """As the study counts it."""
+        return None if self.totals is None else estimate_peak(self.totals)
+
+    @property
+    def model_peak(self) -> int | None:
+        """Before any review."""
+        summary = self.summary
+        return summary.peak.count if summary and summary.peak else None
 
     @property
     def is_reviewed(self) -> bool:
+        """Whether a reader's decisions, however few, enter its count."""
         return bool(self.entry and self.entry.review.totals)
 
     @property
-    def is_untrusted(self) -> bool:
-        return bool(
-            self.entry and self.entry.status == "untrusted" and not self.entry.review.is_settled
-        )
+    def is_settled(self) -> bool:
+        return bool(self.entry and self.entry.review.is_settled)
+
+    @property
+    def status(self) -> str:
+        return self.problem or (UNTRUSTED if self.doubt else OK)
 
 
 @dataclass(frozen=True)
 class Slides:
     """`unlisted` are the results that the spreadsheet has no row for."""
 
-    table: Table
     listed: list[Slide]
     unlisted: list[Entry]
 
 
-def join_slides(results: Path, spreadsheet: Path) -> Slides:
-    entries = list_entries(results) if results.is_dir() else []
-    if not entries:
-        raise UserError(f"{results}: holds no results. Give the --out folder of predict.")
-    table = read_table(spreadsheet, "name")
+def is_one_area(slides: Iterable[Slide]) -> bool:
+    """Whether all their peaks are in fields of the same area."""
+    areas = [slide.field_mm2 for slide in slides if slide.totals is not None]
+    return not areas or math.isclose(min(areas), max(areas), rel_tol=_SAME_AREA)
+
+
+def join_slides(results: Path, entries: list[Entry], table: Table) -> Slides:
+    """`entries` are those of the folder `results`."""
     by_path: dict[str, Entry] = {}
     for entry in entries:
         other = by_path.setdefault(entry.path, entry)
@@ -80,19 +104,20 @@ def join_slides(results: Path, spreadsheet: Path) -> Slides:
     assignment = assign_lines(table, by_path)
     if not assignment.lines:
         raise UserError(
-            f"{spreadsheet}: no name in it is that of a result, such as {entries[0].path}."
+            f"{table.path}: no name in it is that of a result, such as {entries[0].path}."
         )
     numbered = [
         (line.number, _with_result(table, line, by_path[path]))
         for path, line in assignment.lines.items()
     ]
     for line in assignment.spare:
-        name = line.values["name"] or f"(line {line.number}, without a name)"
+        name = line.values[NAME] or f"(line {line.number}, without a name)"
         numbered.append(
-            (line.number, Slide(name, line.values, _manual(table, line), problem="missing"))
+            (line.number, Slide(name, line.values, _manual(table, line), problem=MISSING))
         )
     listed = [slide for _, slide in sorted(numbered, key=lambda pair: pair[0])]
-    return Slides(table, listed, [entry for entry in entries if entry.path not in assignment.lines])
+    unlisted = [entry for entry in entries if entry.path not in assignment.lines]
+    return Slides(_doubting_other_areas(_marking_copies(listed)), unlisted)
 
 
 def _with_result(table: Table, line: Line, entry: Entry) -> Slide:
@@ -112,17 +137,44 @@ def _with_result(table: Table, line: Line, entry: Entry) -> Slide:
         problem = problem or "wrong scale"
     if review.status in (ANOTHER_SCAN, UNREADABLE):
         problem = problem or f"review {review.status}"
-    return Slide(entry.path, line.values, _manual(table, line), entry, totals, field_mm2, problem)
+    doubt = "with a warning" if entry.status == UNTRUSTED and not review.is_settled else ""
+    manual = _manual(table, line)
+    return Slide(entry.path, line.values, manual, entry, totals, field_mm2, problem, doubt)
 
 
 def _manual(table: Table, line: Line) -> Manual | None:
-    text = line.values.get(MANUAL, "")
-    if text.casefold() in _NO_VALUE:
-        return None
-    found = _COUNT.fullmatch(text)
-    if not found:
-        raise UserError(
-            f"{table.place(line)}: {MANUAL} is '{text}'. Give one number, such as 42 or >100, or "
-            "leave it empty."
-        )
-    return Manual(float(found["number"].replace(",", ".")), bool(found["before"] or found["after"]))
+    return parse_manual(line.values.get(MANUAL, ""), table.place(line))
+
+
+def _marking_copies(slides: list[Slide]) -> list[Slide]:
+    """One file counts once. Given to two patients or visits, nobody can say whose it is."""
+    by_file = defaultdict(list)
+    for slide in slides:
+        if (summary := slide.summary) and summary.input_hash:
+            # One slide may carry several biopsies, each in its own marked region.
+            region = summary.result_id if summary.region == "roi" else ""
+            by_file[summary.input_hash, region].append(slide)
+    marked = {}
+    for copies in by_file.values():
+        kept = max(copies, key=lambda slide: (slide.is_settled, slide.is_reviewed))
+        owners = {(slide.columns.get(PATIENT), slide.columns.get(VISIT)) for slide in copies}
+        for slide in copies:
+            copy_of = "" if slide is kept else kept.name
+            if len(owners) > 1:
+                marked[slide] = replace(slide, copy_of=copy_of, doubt=SHARED_FILE)
+            elif copy_of:
+                marked[slide] = replace(slide, copy_of=copy_of)
+    return [marked.get(slide, slide) for slide in slides]
+
+
+def _doubting_other_areas(slides: list[Slide]) -> list[Slide]:
+    """A threshold means one thing only in one field: that of most slides, or the larger of two."""
+    counted = [slide for slide in slides if slide.totals is not None]
+    if is_one_area(counted):
+        return slides
+    areas = Counter(slide.field_mm2 for slide in counted)
+    usual = max(counted, key=lambda slide: (areas[slide.field_mm2], slide.field_mm2))
+    return [
+        slide if is_one_area([slide, usual]) else replace(slide, doubt=OTHER_AREA)
+        for slide in slides
+    ]

@@ -1,123 +1,133 @@
-"""The plots of `study.html`."""
+"""Plots of a study's peaks and endpoints."""
 
-import base64
-import io
-from collections import defaultdict
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from eosin_tf.clinical import DIAGNOSTIC
-from eosin_tf.counting.estimates import estimate
-from eosin_tf.storage import Json
-from eosin_tf.studies.agreement import Pairs
-from eosin_tf.studies.groups import Group
-from eosin_tf.studies.response import ARM, PATIENT, VISIT
+from eosin_tf.studies.arms import ArmVisit
+from eosin_tf.studies.groups import ENDPOINTS, INCOMPLETE, Group
+from eosin_tf.studies.output.axes import (
+    COLUMN_INCHES,
+    GUIDE,
+    add_key,
+    count_scale,
+    new_plot,
+    series_style,
+)
+from eosin_tf.studies.slides import OK, UNTRUSTED
+from eosin_tf.studies.statistics.intervals import Interval
+from eosin_tf.studies.trial import Outcome, Trial
 
-_TICKS = (0, 1, 6, 15, 30, 60, 100, 200, 400, 800)
-_STATUS_COLOURS = {"ok": "#4338ca", "untrusted": "#e08600", "incomplete": "#d32f2f"}
-_MARGIN = 0.15
+_PEAK_LABEL = "Peak eosinophils in one field"
+_ARMS_SPAN = 0.6  # Of the space between two ticks.
+_TICKS_IN_A_COLUMN = 4
 
 
-def _new(title: str, width: float = 5.2) -> tuple[Figure, Axes]:
-    figure = Figure((width, 4), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.set_title(title, fontsize=11)
+def _by_arm(trial: Trial, ticks: Sequence[str]) -> tuple[Figure, Axes]:
+    """Axes with these ticks along the bottom, and a key to the arms."""
+    figure, axes = new_plot(COLUMN_INCHES * (1 if len(ticks) <= _TICKS_IN_A_COLUMN else 2))
+    is_crowded = len(ticks) > 2 * _TICKS_IN_A_COLUMN + 1
+    axes.set_xticks(range(len(ticks)), ticks, rotation=90 if is_crowded else 0)
+    axes.set_xlim(-0.5, len(ticks) - 0.5)
+    if len(trial.arms) > 1:
+        add_key(figure, {trial.arm_title(arm): series_style(n) for n, arm in enumerate(trial.arms)})
     return figure, axes
 
 
-def _as_url(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130)
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+def _wrapped(visit: str) -> str:
+    return textwrap.fill(visit, 12)
 
 
-def _plain(text: str) -> str:
-    """A user's words are not Matplotlib's markup, nor a label that it hides."""
-    return "\u200b" + text.replace("$", r"\$")
+def _offset(trial: Trial, arm: str) -> float:
+    """From a tick, so that the arms stand side by side."""
+    return _ARMS_SPAN * ((trial.arms.index(arm) + 0.5) / len(trial.arms) - 0.5)
 
 
-def _count_scale(axes: Axes, which: str, highest: float) -> None:
-    """Counts are drawn by their square roots, which leaves room for the low thresholds."""
-    ticks = [tick for tick in _TICKS if tick <= max(highest, 2 * DIAGNOSTIC)]
-    axis, line = (axes.xaxis, axes.axvline) if which == "x" else (axes.yaxis, axes.axhline)
-    axis.set_ticks(np.sqrt(ticks), [str(tick) for tick in ticks])
-    line(np.sqrt(DIAGNOSTIC), color="grey", linestyle=":", linewidth=1)
+def _draw_estimate(axes: Axes, trial: Trial, arm: str, tick: int, figure: Interval) -> None:
+    style, x = series_style(trial.arms.index(arm)), tick + _offset(trial, arm)
+    axes.plot([x, x], [figure.low, figure.high], color=style["color"], linewidth=1.2)
+    axes.plot(x, figure.value, **style | {"markersize": 5})
 
 
-def plot_peaks(groups: Sequence[Group]) -> str:
-    figure, axes = _new("Each group's peak, with its 90% interval")
-    ranked = sorted(
-        ((estimate(g.totals), g.status) for g in groups if g.totals is not None),
-        key=lambda p: p[0].count,
-    )
-    for status, colour in _STATUS_COLOURS.items():
-        rows = [
-            (rank, peak.count, *peak.interval)
-            for rank, (peak, own) in enumerate(ranked, 1)
-            if own == status
+def plot_responders(trial: Trial, arms: Sequence[ArmVisit]) -> Figure:
+    """The main analysis, with its 95% intervals."""
+    ticks = [(visit, name) for visit in trial.follow_ups for name in ENDPOINTS]
+    labels = [f"{name.replace('_', ' ')}\n{_wrapped(visit)}" for visit, name in ticks]
+    figure, axes = _by_arm(trial, labels)
+    for arm in arms:
+        for name, measure in arm.endpoints.items():
+            percent = measure.main.figure.mapped(lambda share: 100 * share)
+            _draw_estimate(axes, trial, arm.arm, ticks.index((arm.visit, name)), percent)
+    axes.set(ylabel="Responders, % of all patients (95% CI)", ylim=(-3, 103))
+    return figure
+
+
+def plot_percent_changes(trial: Trial, arms: Sequence[ArmVisit]) -> Figure:
+    """Each observed patient, behind the observed median and its 95% interval."""
+    figure, axes = _by_arm(trial, list(map(_wrapped, trial.follow_ups)))
+    spread = 0.3 * _ARMS_SPAN / len(trial.arms)
+    for arm in arms:
+        assert arm.percent_change
+        tick = trial.follow_ups.index(arm.visit)
+        own = [
+            one.percent_change for one in trial.outcomes[arm.visit] if one.patient.arm == arm.arm
         ]
+        percents = [percent.value for percent in own if percent]
+        places = tick + _offset(trial, arm.arm) + np.linspace(-spread, spread, len(percents))
+        faint = {"alpha": 0.3, "markersize": 2.5, "markeredgewidth": 0}
+        axes.plot(places, percents, **series_style(trial.arms.index(arm.arm)) | faint)
+        _draw_estimate(axes, trial, arm.arm, tick, arm.percent_change.observed.figure)
+    axes.axhline(0, linestyle=":", **GUIDE)
+    axes.set_ylabel("Change of the peak, %: observed\npatients and their median (95% CI)")
+    return figure
+
+
+def plot_courses(trial: Trial) -> Figure:
+    """A line for each patient, through the visits with a trusted peak."""
+    figure, axes = _by_arm(trial, list(map(_wrapped, trial.outcomes)))
+    courses: dict[str, list[tuple[float, float]]] = {arm: [] for arm in trial.arms}
+    for course in zip(*trial.outcomes.values(), strict=True):
+        # One line for a whole arm, broken between patients, is far quicker to draw.
+        courses[course[0].patient.arm] += [*_trusted_points(course), (np.nan, np.nan)]
+    highest = 0.0
+    for number, points in enumerate(courses.values()):
+        visits, peaks = np.transpose(points)
+        style = series_style(number) | {"linestyle": "-", "linewidth": 0.6, "markersize": 2.5}
+        axes.plot(visits, np.sqrt(peaks), alpha=0.55, **style)
+        highest = np.nanmax([highest, *peaks])
+    count_scale(axes, "y", highest)
+    axes.set_ylabel(_PEAK_LABEL)
+    return figure
+
+
+def _trusted_points(course: Sequence[Outcome]) -> list[tuple[float, float]]:
+    return [
+        (visit, outcome.peak)
+        for visit, outcome in enumerate(course)
+        if outcome.status == OK and outcome.peak is not None
+    ]
+
+
+def plot_peaks(groups: Sequence[Group]) -> Figure:
+    """Each group's peak, with its 90% interval."""
+    figure, axes = new_plot()
+    peaks = [(g.peak.count, *g.peak.interval, g.status) for g in groups if g.peak]
+    ranked = list(enumerate(sorted(peaks)))
+    styles = {}
+    for number, status in enumerate((OK, UNTRUSTED, INCOMPLETE)):
+        rows = [(rank, *numbers) for rank, (*numbers, own) in ranked if own == status]
         if rows:
-            rank, count, low, high = np.array(rows).T
-            axes.vlines(rank, np.sqrt(low), np.sqrt(high), color=colour, alpha=0.4)
-            axes.plot(rank, np.sqrt(count), ".", color=colour, label=status)
-    _count_scale(axes, "y", max((peak.interval[1] for peak, _ in ranked), default=0))
-    axes.set(xlabel="groups, in order of their peaks", ylabel="eosinophils in one field", xticks=[])
-    if ranked:
-        axes.legend(frameon=False)
-    return _as_url(figure)
-
-
-def plot_courses(groups: Sequence[Group], visits: Sequence[str]) -> str:
-    """`groups` has one for each patient and visit."""
-    figure, axes = _new("Each patient's peak by visit")
-    courses: dict[str, dict[str, list[tuple[int, float]]]] = defaultdict(lambda: defaultdict(list))
-    for group in groups:
-        if group.is_complete and group.totals is not None:
-            point = (visits.index(group.values[VISIT]), np.sqrt(estimate(group.totals).count))
-            courses[group.values.get(ARM, "")][group.values[PATIENT]].append(point)
-    highest, key = 0.0, []
-    for number, (arm, patients) in enumerate(courses.items()):
-        lines, colour = [sorted(points) for points in patients.values()], f"C{number}"
-        axes.add_collection(LineCollection(lines, colors=colour, alpha=0.45, linewidths=1))
-        x, y = np.vstack(lines).T
-        axes.plot(x, y, ".", color=colour)
-        key.append(Line2D([], [], color=colour, marker=".", label=_plain(arm)))
-        highest = max(highest, y.max() ** 2)
-    _count_scale(axes, "y", highest)
-    axes.set_xticks(range(len(visits)), [_plain(visit) for visit in visits])
-    axes.set(ylabel="eosinophils in one field", xlim=(-_MARGIN, len(visits) - 1 + _MARGIN))
-    if len(key) > 1:
-        axes.legend(handles=key, frameon=False)
-    return _as_url(figure)
-
-
-def plot_agreement(pairs: Pairs, figures: Json) -> list[str]:
-    scatter, axes = _new("The tool against the pathologist")
-    for chosen, marker in ((~pairs.is_lower_bound, "o"), (pairs.is_lower_bound, ">")):
-        axes.plot(
-            np.sqrt(pairs.manual[chosen]),
-            np.sqrt(pairs.tool[chosen]),
-            marker,
-            color="C0",
-            alpha=0.5,
-            ms=4,
-        )
-    axes.axline((0, 0), slope=1, color="grey", linewidth=1)
-    for which, counts in (("x", pairs.manual), ("y", pairs.tool)):
-        _count_scale(axes, which, counts.max())
-    axes.set(xlabel="manual peak (an arrow is a lower bound)", ylabel="the tool's peak")
-
-    differences, axes = _new("Bland-Altman: bias and limits of agreement")
-    tool, manual = pairs.tool[~pairs.is_lower_bound], pairs.manual[~pairs.is_lower_bound]
-    axes.plot((tool + manual) / 2, tool - manual, "o", alpha=0.5, ms=4)
-    for name, style in (("bias", "-"), ("lower_limit", "--"), ("upper_limit", "--")):
-        if figures[name]["value"] is not None:
-            axes.axhline(figures[name]["value"], color="grey", linestyle=style, linewidth=1)
-    axes.set(xlabel="mean of the two peaks", ylabel="the tool's less the manual")
-    return [_as_url(scatter), _as_url(differences)]
+            style = styles[status] = series_style(number) | {"markersize": 2.5}
+            rank, count, low, high = np.transpose(rows)
+            ends = np.sqrt([low, high, np.full(len(rank), np.nan)]).T.ravel()
+            axes.plot(rank.repeat(3), ends, color=style["color"], alpha=0.4, linewidth=0.8)
+            axes.plot(rank, np.sqrt(count), **style)
+    count_scale(axes, "y", max((high for _, _, high, _ in peaks), default=0))
+    axes.set(xlabel="Groups, in order of their peaks", xticks=[])
+    axes.set_ylabel(f"{_PEAK_LABEL} (90% interval)")
+    if styles.keys() - {OK}:
+        add_key(figure, styles)
+    return figure

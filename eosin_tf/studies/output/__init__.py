@@ -1,0 +1,1 @@
+"""A study as files: its tables, figures, page and record."""

@@ -1,0 +1,1 @@
+"""Estimates, intervals and tests on plain arrays. They know nothing of slides."""
