@@ -154,6 +154,7 @@ def repeated_results(result: Path, out: Path, number: int) -> tuple[Path, Path]:
             if file.name != "summary.json" and not file.name.startswith("."):
                 os.link(file, copy / file.name)
         summary["input"] |= {"name": f"{n}.png", "path": f"{n}.png"}
+        summary["input_hash"] = str(n)  # A study counts copies of one file once.
         (copy / "summary.json").write_text(json.dumps(summary))
         rows.append(f"{n}.png,P{n // 4},week {12 * (n % 2)},arm {n // 4 % 3},{n % 60}")
     (out / "study.csv").write_text("\n".join(rows))
