@@ -64,7 +64,8 @@ def test_what_is_no_count_is_refused(typed):
 
 
 @pytest.mark.parametrize(
-    "spellings", [("week 12", "Week12", "week_12", "week-012"), ("1", "001", "1.0"), ("P01", "p 1")]
+    "spellings",
+    [("week 12", "Week12", "week_12", "week-012."), ("1", "001", "1.0"), ("P01", "p 1")],
 )
 def test_spellings_of_one_value(spellings):
     assert len(set(map(value_key, spellings))) == 1

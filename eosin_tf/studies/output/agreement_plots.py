@@ -38,7 +38,7 @@ def plot_model(model: Agreement) -> Figure:
     styles = {}
     for kind, marker in _MARKERS.items():
         if own := [counts for own_kind, *counts in points if own_kind == kind]:
-            styles[kind] = series_style(int(marker != "o")) | _POINTS | {"marker": marker}
+            styles[kind] = series_style(int(marker != "o"), marker=marker, **_POINTS)
             axes.plot(*np.sqrt(own).T, **styles[kind])
     highest = max(max(counts) for _, *counts in points)
     _finish_scatter(axes, highest, "Manual peak", "The model's peak, before review")
@@ -53,7 +53,7 @@ def plot_readers(readers: Mapping[tuple[str, str], Agreement]) -> Figure:
     styles, highest = {}, 0.0
     for number, ((first, second), agreement) in enumerate(readers.items()):
         counts = np.array([(pair.reference.low, pair.count) for pair in agreement.pairs])
-        style = styles[f"{first} against {second}"] = series_style(number) | _POINTS
+        style = styles[f"{first} against {second}"] = series_style(number, **_POINTS)
         axes.plot(*np.sqrt(counts).T, **style)
         highest = max(highest, counts.max())
     _finish_scatter(axes, highest, "The second reader's peak", "The first reader's peak")
@@ -67,11 +67,11 @@ def plot_bland_altman(model: Agreement) -> Figure:
     exact = [(pair.count, pair.reference.low) for pair in model.pairs if pair.is_exact]
     counts, manual = np.transpose(exact)
     means = (counts + manual) / 2
-    axes.plot(np.sqrt(means), ratio(counts, manual), **series_style(0) | _POINTS)
+    axes.plot(np.sqrt(means), ratio(counts, manual), **series_style(0, **_POINTS))
     limits = model.figures.limits
     for line, dashes in ((limits.bias, "-"), (limits.lower, "--"), (limits.upper, "--")):
         if math.isfinite(line.value):
-            axes.axhline(line.value, linestyle=dashes, **GUIDE | {"color": "black"})
+            axes.axhline(line.value, linestyle=dashes, color="black", linewidth=0.7)
     axes.set_yscale("log", base=2)
     lowest, highest = axes.get_ylim()
     for line in (limits.bias, limits.lower, limits.upper):

@@ -26,9 +26,9 @@ def new_plot(width: float = COLUMN_INCHES) -> tuple[Figure, Axes]:
     return figure, figure.subplots()
 
 
-def series_style(number: int) -> Json:
+def series_style(number: int, **changes: object) -> Json:
     colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
-    return {"color": colour, "marker": marker, "markersize": 3.5, "linestyle": "none"}
+    return {"color": colour, "marker": marker, "markersize": 3.5, "linestyle": "none"} | changes
 
 
 def add_key(figure: Figure, styles: Mapping[str, Json]) -> None:

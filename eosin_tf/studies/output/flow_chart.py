@@ -7,13 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from eosin_tf.storage import Json
 from eosin_tf.studies.flow import LISTED, LOSSES, REVIEWED, SETTLED, TRUSTED, slide_flow
 from eosin_tf.studies.study import Study
 from eosin_tf.studies.trial import Trial
 
 _WIDTH, _GAP, _LINE, _PADDING = 1.9, 0.25, 0.15, 0.07  # In inches.
 _CHARACTERS = 26  # In a line of a box.
-_INK = {"color": "black", "linewidth": 0.7}
+_INK: Json = {"color": "black", "linewidth": 0.7}
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _slide_boxes(study: Study, column: int) -> list[_Box]:
         return [f"{step.capitalize()}: {flow[step]:,}" for step in steps]
 
     listed = _Box([f"Slides listed: {flow[LISTED]:,}"], column)
-    lost = _Box(["Less", *lines(*LOSSES)], column, listed)
+    lost = _Box(["Set aside", *lines(*LOSSES)], column, listed)
     return [listed, lost, _Box(lines(TRUSTED, REVIEWED, SETTLED), column, lost)]
 
 

@@ -47,9 +47,9 @@ def _offset(trial: Trial, arm: str) -> float:
 
 
 def _draw_estimate(axes: Axes, trial: Trial, arm: str, tick: int, figure: Interval) -> None:
-    style, x = series_style(trial.arms.index(arm)), tick + _offset(trial, arm)
+    style, x = series_style(trial.arms.index(arm), markersize=5), tick + _offset(trial, arm)
     axes.plot([x, x], [figure.low, figure.high], color=style["color"], linewidth=1.2)
-    axes.plot(x, figure.value, **style | {"markersize": 5})
+    axes.plot(x, figure.value, **style)
 
 
 def plot_responders(trial: Trial, arms: Sequence[ArmVisit]) -> Figure:
@@ -77,8 +77,8 @@ def plot_percent_changes(trial: Trial, arms: Sequence[ArmVisit]) -> Figure:
         ]
         percents = [percent.value for percent in own if percent]
         places = tick + _offset(trial, arm.arm) + np.linspace(-spread, spread, len(percents))
-        faint = {"alpha": 0.3, "markersize": 2.5, "markeredgewidth": 0}
-        axes.plot(places, percents, **series_style(trial.arms.index(arm.arm)) | faint)
+        faint = series_style(trial.arms.index(arm.arm), markersize=2.5, markeredgewidth=0)
+        axes.plot(places, percents, alpha=0.3, **faint)
         _draw_estimate(axes, trial, arm.arm, tick, arm.percent_change.observed.figure)
     axes.axhline(0, linestyle=":", **GUIDE)
     axes.set_ylabel("Change of the peak, %: observed\npatients and their median (95% CI)")
@@ -95,7 +95,7 @@ def plot_courses(trial: Trial) -> Figure:
     highest = 0.0
     for number, points in enumerate(courses.values()):
         visits, peaks = np.transpose(points)
-        style = series_style(number) | {"linestyle": "-", "linewidth": 0.6, "markersize": 2.5}
+        style = series_style(number, linestyle="-", linewidth=0.6, markersize=2.5)
         axes.plot(visits, np.sqrt(peaks), alpha=0.55, **style)
         highest = np.nanmax([highest, *peaks])
     count_scale(axes, "y", highest)
@@ -120,7 +120,7 @@ def plot_peaks(groups: Sequence[Group]) -> Figure:
     for number, status in enumerate((OK, UNTRUSTED, INCOMPLETE)):
         rows = [(rank, *numbers) for rank, (*numbers, own) in ranked if own == status]
         if rows:
-            style = styles[status] = series_style(number) | {"markersize": 2.5}
+            style = styles[status] = series_style(number, markersize=2.5)
             rank, count, low, high = np.transpose(rows)
             ends = np.sqrt([low, high, np.full(len(rank), np.nan)]).T.ravel()
             axes.plot(rank.repeat(3), ends, color=style["color"], alpha=0.4, linewidth=0.8)

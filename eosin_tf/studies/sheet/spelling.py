@@ -1,6 +1,7 @@
 """One spelling for each patient, visit and arm, however its rows were typed."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -19,7 +20,8 @@ def value_key(value: str) -> tuple[str, ...]:
 
     "Week 12" is "week12" and "001" is "1", but "1-11" is not "11-1".
     """
-    parts = _NUMBER.split(_JOINER.sub(" ", name_key(value)))
+    plain = name_key(unicodedata.normalize("NFKC", value)).removesuffix(".")
+    parts = _NUMBER.split(_JOINER.sub(" ", plain))
     parts[::2] = ["".join(words.split()) for words in parts[::2]]
     parts[1::2] = [re.sub(r"^0+(?=\d)|[.,]0$", "", number) for number in parts[1::2]]
     return tuple(parts)
