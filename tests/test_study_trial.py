@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 import pytest
 from builders import rows_of
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from scipy import stats
 from trials import BLURRED, analysed, study_of, write_result
 
@@ -214,14 +213,6 @@ def test_no_grave_disagreement_is_left_out(tmp_path):
     grave = [("A", "v1", 13, "16", {}), ("B", "v1", 16, "<15", {}), ("C", "v1", None, "80", {})]
     listed = [one.slide.name for one in small_study(tmp_path, *far, *grave).disagreements]
     assert listed[:3] == ["s12.svs", "s13.svs", "s14.svs"] and len(listed) == 13
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def test_a_figure_leads_to_its_patients_and_on_to_their_slides(browser, trial):

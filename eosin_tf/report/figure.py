@@ -12,7 +12,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from eosin_tf.counting.estimates import estimate
 from eosin_tf.counting.reviewed import match_verdicts
 from eosin_tf.counting.verdict import NOT_REVIEWED, judge_review
 from eosin_tf.errors import UserError, check_choice, check_range
@@ -98,8 +97,7 @@ def _title(result: ResultData) -> str:
         return f"{findings.input.name}: {findings.conclusion}"
     readers = f" by {' and '.join(verdict.readers)}" if verdict.readers else ""
     reviewed = f"Review{readers}, {verdict.status}."
-    if verdict.totals:
-        peak = estimate(np.array(verdict.totals))
+    if peak := verdict.peak:
         low, high = peak.interval
         reviewed += f" Reviewed peak: {peak.count} (90% interval {low} to {high})."
     return f"{findings.input.name}: {reviewed} The model alone: {findings.conclusion}"

@@ -1,13 +1,14 @@
 """Agreement over slides: of the model with a pathologist, and of one reader with another."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from eosin_tf.clinical import DIAGNOSTIC, THRESHOLDS
+from eosin_tf.images.files import name_key
 from eosin_tf.studies.sheet.columns import PATIENT
 from eosin_tf.studies.sheet.counts import Manual
 from eosin_tf.studies.slides import Slide
@@ -151,18 +152,15 @@ def reviewed_agreement(slides: Sequence[Slide]) -> Agreement | None:
     return agreement_of(pairs) if any(pair.slide.is_reviewed for pair in pairs) else None
 
 
-def reader_agreements(
-    slides: Sequence[Slide], readings: Mapping[str, Mapping[str, int]]
-) -> dict[tuple[str, str], Agreement]:
-    """For each two readers who have slides in common.
-
-    Args:
-        slides: The study's.
-        readings: Each reader's peak, by the slide's name and then the reader's.
-    """
+def reader_agreements(slides: Sequence[Slide]) -> dict[tuple[str, str], Agreement]:
+    """For each two readers who have slides in common. A name is the same in any letter case."""
+    names: dict[str, str] = {}
     pairs: dict[tuple[str, str], list[Pair]] = {}
-    for slide in slides:
-        peaks = {} if slide.copy_of else readings.get(slide.name, {})
+    for slide in (slide for slide in slides if not slide.copy_of):
+        peaks = {
+            names.setdefault(name_key(reader), reader): peak
+            for reader, peak in slide.readings.items()
+        }
         for first, second in combinations(sorted(peaks), 2):
             pair = Pair(slide, peaks[first], Manual(peaks[second], peaks[second]))
             pairs.setdefault((first, second), []).append(pair)

@@ -5,7 +5,15 @@ from itertools import combinations
 
 from eosin_tf.clinical import DIAGNOSTIC
 from eosin_tf.studies.sheet.spelling import value_key
-from eosin_tf.studies.slides import MISSING, OK, OTHER_AREA, SHARED_FILE, Slide, Slides
+from eosin_tf.studies.slides import (
+    MISSING,
+    OK,
+    OTHER_AREA,
+    READERS_DISAGREE,
+    SHARED_FILE,
+    Slide,
+    Slides,
+)
 from eosin_tf.studies.study import Study
 from eosin_tf.studies.trial import Trial
 
@@ -49,6 +57,8 @@ def _slide_notes(slides: Slides) -> Iterator[str]:
             "The same file is listed for two patients or visits, so both are untrusted until the "
             f"wrong row is corrected: {_some(shared)}"
         )
+    if disputed := [slide.name for slide in listed if slide.doubt == READERS_DISAGREE]:
+        yield f"Untrusted until review --adjudicate, as their readers disagree: {_some(disputed)}"
     if coded := [slide.name for slide in listed if _may_be_a_code(slide)]:
         yield f"A manual_peak of 88 or 99 is a count. Empty it if it is a code: {_some(coded)}"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from eosin_tf.cohort.entries import Entry
+from eosin_tf.cohort.entries import Entry, folder_name
 from eosin_tf.counting.estimates import estimate_peak
-from eosin_tf.counting.verdict import ALL_EXCLUDED, ANOTHER_SCAN, UNREADABLE
+from eosin_tf.counting.verdict import ALL_EXCLUDED, ANOTHER_SCAN, DISAGREE, UNREADABLE
 from eosin_tf.errors import UserError
 from eosin_tf.labels.metadata import Row, assign_lines
 from eosin_tf.labels.tables import Line, Table
@@ -23,6 +23,7 @@ from eosin_tf.studies.sheet.counts import Manual, parse_manual
 
 OK, MISSING, UNTRUSTED = "ok", "missing", "untrusted"
 OTHER_AREA, SHARED_FILE = "in a field of another area", "also listed for another patient or visit"
+READERS_DISAGREE = "on which readers disagree"
 _SAME_AREA = 0.02  # Areas that differ by less than this share differ only in their rounding.
 
 
@@ -73,6 +74,15 @@ class Slide:
         return bool(self.entry and self.entry.review.is_settled)
 
     @property
+    def readings(self) -> dict[str, int]:
+        """Each reader's own peak. An open reading that is not settled is mostly the model's."""
+        return {
+            reading.reader: reading.peak
+            for reading in (self.entry.review.readings if self.entry else ())
+            if reading.peak is not None and (reading.kind == "blind" or reading.is_settled)
+        }
+
+    @property
     def status(self) -> str:
         return self.problem or (UNTRUSTED if self.doubt else OK)
 
@@ -98,8 +108,9 @@ def join_slides(results: Path, entries: list[Entry], table: Table) -> Slides:
         other = by_path.setdefault(entry.path, entry)
         if other is not entry:
             raise UserError(
-                f"{results}: {other.folder.name} and {entry.folder.name} both have the path "
-                f"{entry.path}. Run predict on the one folder that holds all the slides."
+                f"{results}: {folder_name(other.folder, results)} and "
+                f"{folder_name(entry.folder, results)} both have the path {entry.path}. "
+                "Run predict on the one folder that holds all the slides."
             )
     assignment = assign_lines(table, by_path)
     if not assignment.lines:
@@ -138,6 +149,8 @@ def _with_result(table: Table, line: Line, entry: Entry) -> Slide:
     if review.status in (ANOTHER_SCAN, UNREADABLE):
         problem = problem or f"review {review.status}"
     doubt = "with a warning" if entry.status == UNTRUSTED and not review.is_settled else ""
+    if review.status == DISAGREE:
+        doubt = READERS_DISAGREE
     manual = _manual(table, line)
     return Slide(entry.path, line.values, manual, entry, totals, field_mm2, problem, doubt)
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from eosin_tf.cohort.entries import list_entries
+from eosin_tf.cohort.index import update_results
+from eosin_tf.cohort.locking import changes_since_lock
 from eosin_tf.errors import UserError
+from eosin_tf.origins import MIRROR_MARK, cohort_folder
 from eosin_tf.studies.agreement import (
     Agreement,
     Disagreement,
@@ -33,7 +35,6 @@ class Study:
         model: The model's agreement with the manual counts. It has no pairs if there are none.
         reviewed: The same for the counts as reviewed, if any are.
         readers: The agreement of each two readers.
-        readings: Each reader's peak, by the slide's name and then the reader's.
         changes_since_lock: None if the reviews were never locked.
     """
 
@@ -48,7 +49,6 @@ class Study:
     reviewed: Agreement | None
     disagreements: list[Disagreement]
     readers: dict[tuple[str, str], Agreement]
-    readings: dict[str, dict[str, int]]
     changes_since_lock: list[str] | None
 
     @property
@@ -59,7 +59,7 @@ class Study:
 def make_study(results: Path, sheet: Sheet, baseline: str | None, control: str | None) -> Study:
     """`baseline` and `control` are the options of those names."""
     _check_options(sheet, control)
-    entries = list_entries(results) if results.is_dir() else []
+    entries = update_results(results) if results.is_dir() else []
     if not entries:
         raise UserError(f"{results}: holds no results. Give the --out folder of predict.")
     slides = join_slides(results, entries, sheet.table)
@@ -68,7 +68,6 @@ def make_study(results: Path, sheet: Sheet, baseline: str | None, control: str |
         trial = make_trial(sheet, slides.listed, baseline, control)
         arms = [arm for visit in trial.outcomes for arm in analyse_visit(trial, visit)]
     model = model_agreement(slides.listed)
-    readings: dict[str, dict[str, int]] = {}
     return Study(
         results=results,
         sheet=sheet,
@@ -80,10 +79,14 @@ def make_study(results: Path, sheet: Sheet, baseline: str | None, control: str |
         model=model,
         reviewed=reviewed_agreement(slides.listed),
         disagreements=disagreements(slides.listed, model),
-        readers=reader_agreements(slides.listed, readings),
-        readings=readings,
-        changes_since_lock=None,
+        readers=reader_agreements(slides.listed),
+        changes_since_lock=changes_since_lock(_whole(results)),
     )
+
+
+def _whole(results: Path) -> Path:
+    """The `--out` of `predict`, of which the results may be one mirrored folder."""
+    return cohort_folder(results) if (results / MIRROR_MARK).exists() else results
 
 
 def _check_options(sheet: Sheet, control: str | None) -> None:

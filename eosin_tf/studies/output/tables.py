@@ -21,7 +21,15 @@ TABLE_NAMES = (
 _SHARE_DIGITS, _PERCENT_DIGITS = 4, 1
 _SLIDE_COLUMNS = (
     *("peak_count", "peak_low", "peak_high", "p_at_least_15", "p_at_most_6", "p_at_most_1"),
-    *("is_reviewed", "status", "model_peak", "review_status", "untrusted_because", "copy_of"),
+    *(
+        "is_reviewed",
+        "status",
+        "model_peak",
+        "review_status",
+        "decided_share",
+        "untrusted_because",
+        "copy_of",
+    ),
 )
 _PATIENT_COLUMNS = (
     *(PATIENT, ARM, VISIT, "baseline_peak", "peak", "status", *ENDPOINTS),
@@ -96,6 +104,7 @@ def _slide_row(slide: Slide) -> Json:
         "status": slide.status,
         "model_peak": slide.model_peak,
         "review_status": slide.entry.review.status if slide.entry and slide.summary else "",
+        "decided_share": slide.entry.review.decided_share if slide.entry else None,
         "untrusted_because": slide.doubt,
         "copy_of": slide.copy_of,
     }
