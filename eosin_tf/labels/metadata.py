@@ -26,8 +26,9 @@ class _Name:
     @classmethod
     def of(cls, text: str) -> "_Name":
         *folders, last = PurePosixPath(name_key(text).replace("\\", "/")).parts or ("",)
-        if suffix(Path(last)) in IMAGE_SUFFIXES:
-            return cls((*folders, stem(Path(last))), suffix(Path(last)))
+        file = Path(last)
+        if (ending := suffix(file)) in IMAGE_SUFFIXES:
+            return cls((*folders, stem(file)), ending)
         return cls((*folders, last), "")
 
     def ends_like(self, other: "_Name") -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -101,8 +102,7 @@ def _as_table(path: Path, rows: Cells, start: int) -> Table:
             raise UserError(
                 f"{path}, line {number}: has more values than columns. Quote its commas."
             )
-        is_repeated_header = list(map(column_key, values)) == columns
-        if any(values) and not is_repeated_header:
+        if any(values) and not _is_header(values, columns):
             by_column = dict(zip(columns, values, strict=False))
             lines.append(
                 Line(number, {column: by_column.get(column, "") for column in columns if column})
@@ -113,6 +113,11 @@ def _as_table(path: Path, rows: Cells, start: int) -> Table:
         if column
     }
     return Table(path, titles, lines)
+
+
+def _is_header(values: list[str], columns: list[str]) -> bool:
+    """Tables that were pasted together repeat it."""
+    return len(values) == len(columns) and all(map(operator.eq, map(column_key, values), columns))
 
 
 def table_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
@@ -129,10 +134,10 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
 
 def _escape(value: object) -> object:
     """Keep a spreadsheet from running text as a formula. A negative number is none."""
-    if not isinstance(value, str) or _NEGATIVE_NUMBER.fullmatch(value):
-        return value
-    return _FORMULA.sub(r"\1'", value)
+    if isinstance(value, str) and _FORMULA.search(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return _FORMULA.sub(r"\1'", value)
+    return value
 
 
 def _unescape(value: str) -> str:
-    return _ESCAPED_FORMULA.sub(r"\1", value)
+    return _ESCAPED_FORMULA.sub(r"\1", value) if "'" in value else value
