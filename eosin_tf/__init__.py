@@ -13,6 +13,7 @@ from eosin_tf.version import __version__ as __version__
 if TYPE_CHECKING:
     from eosin_tf.api import Result, load_result
     from eosin_tf.commands.analyse import analyse
+    from eosin_tf.commands.calibrate import calibrate
     from eosin_tf.commands.card import card
     from eosin_tf.commands.crossval import crossval
     from eosin_tf.commands.demo import demo
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from eosin_tf.commands.export import export
     from eosin_tf.commands.predict import predict
     from eosin_tf.commands.review import review
+    from eosin_tf.commands.sample import sample
     from eosin_tf.commands.study import study
     from eosin_tf.commands.summary import summary
     from eosin_tf.commands.train import train
@@ -29,6 +31,7 @@ __all__ = [
     "Result",
     "UserError",
     "analyse",
+    "calibrate",
     "card",
     "crossval",
     "demo",
@@ -37,6 +40,7 @@ __all__ = [
     "load_result",
     "predict",
     "review",
+    "sample",
     "study",
     "summary",
     "train",

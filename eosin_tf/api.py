@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eosin_tf.counting.histology import with_histology
 from eosin_tf.counting.verdict import judge_review
 from eosin_tf.errors import UserError, check_choice
 from eosin_tf.images.grid import Box
@@ -14,6 +15,7 @@ from eosin_tf.progress import log
 from eosin_tf.result.cells import detected_mask
 from eosin_tf.result.counts import PeakEstimate
 from eosin_tf.result.data import ResultData
+from eosin_tf.result.histology import Histology
 from eosin_tf.result.maps import CHANNELS
 from eosin_tf.result.summary import RESULT_FORMAT
 from eosin_tf.result_files.loading import SUMMARY, read_result
@@ -83,6 +85,10 @@ class Result(ResultData):
     def reviewed_peak(self) -> PeakEstimate | None:
         """As in `cohort.csv`: None without a review or a peak, or while its readers disagree."""
         return judge_review(self, self.review).peak if self.review else None
+
+    def reviewed_histology(self) -> Histology | None:
+        """`findings.histology` under the review. None without a review or without epithelium."""
+        return with_histology(self, self.review).findings.histology if self.review else None
 
     def figure(self, layer: str = "entropy", field: int = 1) -> "Figure":
         """A Matplotlib figure of one field: its outlines beside one map.

@@ -11,6 +11,7 @@ THRESHOLDS = {
     DEEP_REMISSION: DEEP_REMISSION + 1,
     COMPLETE_REMISSION: COMPLETE_REMISSION + 1,
 }
+ABSCESS_CELLS = 4  # So many touching eosinophils, or more, are an abscess.
 STANDARD_FIELD_MM2 = 0.25  # Microscopes differ: 0.3 is common too.
 RESEARCH_USE = "For research use only. This is not a medical device."
 

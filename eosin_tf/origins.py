@@ -16,7 +16,7 @@ from eosin_tf.errors import UserError, reading
 from eosin_tf.storage import RESULT_MARK, write_text
 
 ORIGIN_FORMAT = 2
-TABLE, INDEX = "cohort.csv", "index.html"
+TABLE, INDEX, SAMPLE = "cohort.csv", "index.html", "sample.csv"
 MIRROR_MARK = ".eosin-folder"  # In a folder that stands for one of the input's, and holds results.
 
 

@@ -13,8 +13,8 @@ from PIL import Image
 
 from eosin_tf.cohort.folders import Task, assign_folders
 from eosin_tf.cohort.index import update_results
+from eosin_tf.counting.decided import decide_points
 from eosin_tf.counting.estimates import estimate, estimate_peak
-from eosin_tf.counting.reviewed import decide_points
 from eosin_tf.counting.search import distances, find_peaks
 from eosin_tf.images.files import input_hash
 from eosin_tf.labels.reviews import review_geojson

@@ -11,8 +11,8 @@ from builders import ROOT
 from reviews import EAST, MIDDLE, WEST, Spot, built_result, confirm, decide, draw
 
 import eosin_tf
+from eosin_tf.counting.decided import field_geometry, page_points
 from eosin_tf.counting.estimates import chance
-from eosin_tf.counting.reviewed import field_geometry, page_points
 from eosin_tf.labels.reviews import read_review
 from eosin_tf.result.decisions import Action, AreaVerdict, CellVerdict, polygons_of
 from eosin_tf.result.wording import percent

@@ -14,6 +14,7 @@ from eosin_tf.labels.regions import GivenRoi
 from eosin_tf.origins import (
     INDEX,
     MIRROR_MARK,
+    SAMPLE,
     TABLE,
     Origin,
     is_result,
@@ -60,7 +61,7 @@ def assign_folders(tasks: Sequence[Task], out: Path) -> list[Task]:
     newcomers = {number: task for number, task in enumerate(tasks) if number not in folders}
     folders |= _moved(newcomers, unclaimed)
 
-    own_files = [out / name for name in (TABLE, INDEX, READERS, AUDIT, REVIEWS_LOCK)]
+    own_files = [out / name for name in (TABLE, INDEX, SAMPLE, READERS, AUDIT, REVIEWS_LOCK)]
     taken = set(map(_key, [*own_files, *origins]))
     assigned = []
     for number, task in enumerate(tasks):

@@ -13,7 +13,7 @@ from eosin_tf.counting.reviewed import SETTLED_CHANCE
 from eosin_tf.counting.verdict import ANOTHER_SCAN, DISAGREE, UNREADABLE
 from eosin_tf.errors import UserError, describe_failure
 from eosin_tf.images.files import existing
-from eosin_tf.origins import INDEX, MIRROR_MARK, TABLE, cohort_folder, result_folders
+from eosin_tf.origins import INDEX, MIRROR_MARK, SAMPLE, TABLE, cohort_folder, result_folders
 from eosin_tf.progress import log
 from eosin_tf.report.pages import render
 from eosin_tf.result.wording import lack_of_peak
@@ -100,7 +100,7 @@ def _write(out: Path) -> list[Entry]:
     return entries
 
 
-def index_html(out: Path, entries: list[Entry], rows: list[Row]) -> str:
+def index_html(out: Path, entries: list[Entry], rows: list[Row], in_app: bool = False) -> str:
     listed = sorted(
         map(_listed, entries, rows), key=lambda one: (_NEEDS.index(one.need), _certainty(one.row))
     )
@@ -109,6 +109,8 @@ def index_html(out: Path, entries: list[Entry], rows: list[Row]) -> str:
         "cohort/index.html",
         listed=listed,
         needs={need: n for need, n in needs.items() if need and (n or need != DISAGREE)},
+        criteria=sorted({one.row.criterion for one in listed if one.row.criterion}),
+        has_sample=in_app and (out / SAMPLE).exists(),
         is_locked=(out / REVIEWS_LOCK).exists(),
         models=sorted({one.row.model_hash for one in listed if one.row.model_hash}),
         field_areas=sorted({one.row.hpf_mm2 for one in listed if one.row.hpf_mm2}),
@@ -119,6 +121,8 @@ def index_html(out: Path, entries: list[Entry], rows: list[Row]) -> str:
 def _certainty(row: Row) -> float:
     """From 0, where the threshold is as likely reached as not, to 0.5."""
     chance = row.reviewed_p_at_least_15 or row.p_at_least_15
+    if row.criterion:
+        chance = row.reviewed_p_criterion or row.p_criterion
     return 0.5 if chance is None else abs(chance - 0.5)
 
 

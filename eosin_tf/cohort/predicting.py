@@ -12,11 +12,11 @@ from eosin_tf.errors import describe_failure
 from eosin_tf.images.files import companion_files, dated_hash, printable
 from eosin_tf.model.loading import load_model
 from eosin_tf.origins import read_origin, write_origin
-from eosin_tf.pipeline.jobs import open_job
+from eosin_tf.pipeline.jobs import Job, open_job
 from eosin_tf.pipeline.run import run_job
 from eosin_tf.pipeline.settings import Settings
 from eosin_tf.result.summary import Summary
-from eosin_tf.result_files.loading import SUMMARY, read_summary
+from eosin_tf.result_files.loading import SCAN_FILE, SUMMARY, read_summary
 from eosin_tf.result_files.maps import MAPS_FILE
 from eosin_tf.result_files.reviews import LOCK
 from eosin_tf.result_files.saving import save_result
@@ -57,7 +57,7 @@ def predict_one(task: Task, settings: Settings, has_index: bool = False) -> Summ
     with open_job(task.image, own_settings, task.roi) as job:
         earlier = _whole_result(task, settings)
         is_same = earlier is not None and earlier.result_id == job.provenance.result_id
-        result = None if is_same else run_job(job)
+        result = None if is_same else run_job(job, _earlier_scan(task, job))
     if result:
         findings = replace(result.findings, earlier_hashes=_earlier_hashes(task, result.findings))
         named = replace(result, findings=_named(findings, task))
@@ -70,6 +70,13 @@ def predict_one(task: Task, settings: Settings, has_index: bool = False) -> Summ
         )
         write_origin(task.folder, made)
     return summary
+
+
+def _earlier_scan(task: Task, job: Job) -> bytes | None:
+    """What the networks saw for the folder's result, if they would see the same now."""
+    path = task.folder / SCAN_FILE
+    stored = read_summary(task.folder) if path.exists() else None
+    return path.read_bytes() if stored and stored.scan_id == job.provenance.scan_id else None
 
 
 def _earlier_hashes(task: Task, new: Summary) -> list[str]:

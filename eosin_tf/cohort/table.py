@@ -6,12 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+import numpy as np
+
 from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION
 from eosin_tf.cohort.entries import Entry, folder_name
+from eosin_tf.counting.histology import summarise_histology
+from eosin_tf.counting.verdict import Verdict
 from eosin_tf.errors import UserError
 from eosin_tf.labels.tables import read_table, table_text
 from eosin_tf.origins import TABLE
 from eosin_tf.progress import log
+from eosin_tf.result.histology import Histology
+from eosin_tf.result.summary import Summary
 from eosin_tf.result.wording import PLACES
 from eosin_tf.storage import file_hash, first_free, write_text
 
@@ -59,6 +65,21 @@ class Row:
     reviewed_decided_share: float | None = None
     reviewed_epithelium_mm2: float | None = None
     review_notes: str = ""
+    share_at_least_15: float | None = None
+    largest_abscess: float | None = None
+    basal_share: float | None = None
+    granule_clumps: float | None = None
+    reviewed_share_at_least_15: float | None = None
+    reviewed_largest_abscess: float | None = None
+    reviewed_basal_share: float | None = None
+    reviewed_granule_clumps: float | None = None
+    criterion: str = ""
+    p_criterion: float | None = None
+    criterion_mean: float | None = None
+    criterion_low: float | None = None
+    criterion_high: float | None = None
+    reviewed_p_criterion: float | None = None
+    reviewed_criterion_mean: float | None = None
 
 
 OWN_COLUMNS = [column.name for column in fields(Row)]
@@ -114,7 +135,35 @@ def make_row(entry: Entry, out: Path) -> Row:
             reviewed_decided_share=review.decided_share,
             reviewed_epithelium_mm2=review.epithelium_mm2,
         )
-    return row
+    return _with_criterion(_with_histology(row, summary, review), summary, review)
+
+
+def _with_histology(row: Row, summary: Summary, review: Verdict) -> Row:
+    replicates = {name: np.array(values) for name, values in review.histology.items()}
+    by_prefix = {"": summary.histology, "reviewed_": summarise_histology(replicates)}
+    values = {
+        prefix + name: measure.value
+        for prefix, histology in by_prefix.items()
+        for name, measure in vars(histology or Histology()).items()
+        if measure
+    }
+    return replace(row, **values)
+
+
+def _with_criterion(row: Row, summary: Summary, review: Verdict) -> Row:
+    criterion, reviewed = summary.criterion, review.criterion
+    if criterion is None:
+        return row
+    return replace(
+        row,
+        criterion=criterion.in_words,
+        p_criterion=criterion.probability,
+        criterion_mean=criterion.mean,
+        criterion_low=criterion.interval[0],
+        criterion_high=criterion.interval[1],
+        reviewed_p_criterion=reviewed.probability if reviewed else None,
+        reviewed_criterion_mean=reviewed.mean if reviewed else None,
+    )
 
 
 def write_cohort_table(out: Path, entries: list[Entry], own_rows: list[Row]) -> None:

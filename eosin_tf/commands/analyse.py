@@ -32,6 +32,8 @@ def analyse(  # type: ignore[misc]
     roi: PathLike | shapely.Geometry | None = None,
     hpf_mm2: float | None = None,
     one_field: bool = False,
+    threshold: int | None = None,
+    fields: int = 1,
     samples: int = Sampling.samples,
     seed: int = Sampling.seed,
     maps: bool = False,
@@ -65,6 +67,8 @@ def analyse(  # type: ignore[misc]
         maps=maps,
         tissue=tissue,
         one_field=one_field,
+        threshold=threshold,
+        fields=fields,
         runtime=runtime,
     )
     is_list = isinstance(image, list | tuple | Iterator)

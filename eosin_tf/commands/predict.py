@@ -15,6 +15,8 @@ def predict(
     roi: PathLike | None = None,
     hpf_mm2: float | None = None,
     one_field: bool = False,
+    threshold: int | None = None,
+    fields: int = 1,
     samples: int = 20,
     seed: int = 0,
     maps: bool = False,
@@ -35,6 +37,8 @@ def predict(
         hpf_mm2: The area of one high-power field; by default 0.25. Given for a photo of an
             eyepiece's round field, it stands in for --mpp.
         one_field: Take each picture as one field, as a microscope's photo is.
+        threshold: Ask whether fields hold this many cells or more, in place of 15.
+        fields: Ask that of so many fields that do not overlap.
         samples: Monte Carlo draws.
         seed: Fixes the draws and the replicates.
         maps: Write maps.ome.tif for slides too.
@@ -53,6 +57,7 @@ def predict(
         eosin predict biopsy.svs --out results
         eosin predict photo.jpg --mpp 0.5 --out results
         eosin predict eyepiece.jpg --hpf_mm2 0.238 --out results
+        eosin predict stomach.svs --tissue any --threshold 30 --fields 5 --out results
         eosin predict slides/ --roi epithelium/ --out results
     """
     from eosin_tf.cohort.folders import INDEX, TABLE, assign_folders
@@ -73,6 +78,8 @@ def predict(
         maps=maps,
         tissue=tissue,
         one_field=one_field,
+        threshold=threshold,
+        fields=fields,
         runtime=runtime,
     )
     paths = existing_paths(inputs)

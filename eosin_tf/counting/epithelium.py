@@ -50,6 +50,14 @@ class Epithelium:
             is_inside[rows] = by_replicate(logits[rows]) > offsets
         return is_inside
 
+    def basal_zone(self) -> np.ndarray | None:
+        """Boolean, by spot: the part of `extent` that likely is basal. None if it cannot tell."""
+        if self.kinds.basal is None:
+            return None
+        return np.asarray(
+            self.extent & _by_spot(self.kinds.as_map(self.kinds.basal > 0), self.mask)
+        )
+
     def _logits_at(self, points: np.ndarray) -> np.ndarray:
         rows = self.kinds.index[self.kinds.places(points)]
         draws, places = self.kinds.squamous, rows[rows >= 0]
@@ -74,10 +82,13 @@ def find_epithelium(kinds: TissueKinds, tissue: TissueMask) -> Epithelium:
     is_speck = _piece_sizes(kinds.as_map(level > 0), kinds) < smallest
     level[is_speck] = np.minimum(level[is_speck], -_LEANING)
 
-    rows, columns = tissue.mask.shape
-    extent = kinds.as_map(level > 0).repeat(_SPOTS, 0).repeat(_SPOTS, 1)[:rows, :columns]
-    extent &= tissue.searched
+    extent = _by_spot(kinds.as_map(level > 0), tissue.mask) & tissue.searched
     return Epithelium(kinds, level - mean, extent, extent & tissue.mask)
+
+
+def _by_spot(by_place: np.ndarray, like: np.ndarray) -> np.ndarray:
+    rows, columns = like.shape
+    return by_place.repeat(_SPOTS, 0).repeat(_SPOTS, 1)[:rows, :columns]
 
 
 def _piece_sizes(mask: np.ndarray, kinds: TissueKinds) -> np.ndarray:

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from eosin_tf.clinical import DIAGNOSTIC, field_radius
+from eosin_tf.counting.criterion import choose_fields
 from eosin_tf.counting.estimates import estimate, estimate_peak
 from eosin_tf.counting.image_count import ImageCount
 from eosin_tf.counting.search import distances, find_peaks, separate_fields
 from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.images.grid import block_sums
-from eosin_tf.result.counts import Field, ImagePeak, Peak
-from eosin_tf.result.replicates import REPLICATES, Peaks
+from eosin_tf.result.counts import Field, ImagePeak, Peak, Rule
+from eosin_tf.result.replicates import REPLICATES, ChosenFields, Peaks
 
 TOP_FIELDS = 5
 DENSITY_SPOTS = 4  # The side of a density pixel, in spots.
@@ -92,6 +93,20 @@ class FieldSearch:
         self._centres += islice(self._further_centres, TOP_FIELDS - len(self._centres))
         fields = [self._field(centre) for centre in self._centres]
         return fields[:1] + [field for field in fields[1:] if field.detected or field.count]
+
+    def fields_for(self, rule: Rule) -> tuple[list[Field], ChosenFields]:
+        """The likeliest fields to meet a rule, and those of each replicate."""
+        highest, radius = self.highest_fields(), self.size.radius
+        if rule.fields == 1:
+            peaks = self.replicate_peaks
+            return highest, ChosenFields(peaks.totals[:, None], peaks.centres[:, None])
+        known = np.reshape(self._centres, (-1, 2))
+        expected = self._cells.mean(1, keepdims=True)
+        (likeliest,) = choose_fields(self._points, expected, radius, rule, known).centres
+        likeliest = likeliest[np.isfinite(likeliest[:, 0])]
+        tried = np.vstack([likeliest, known])
+        chosen = choose_fields(self._points, self._cells, radius, rule, tried)
+        return [self._field(centre) for centre in likeliest] or highest, chosen
 
     def _search(self, rows: np.ndarray) -> Peaks:
         radius, first = self.size.radius, self._first_centre

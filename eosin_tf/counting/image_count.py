@@ -6,6 +6,7 @@ import numpy as np
 
 from eosin_tf.counting.epithelium import Epithelium, find_epithelium
 from eosin_tf.counting.estimates import estimate
+from eosin_tf.counting.lab import is_like, unlike_calibration, within_lab
 from eosin_tf.counting.novelty import with_novelty
 from eosin_tf.counting.probabilities import (
     calibrated_logits,
@@ -15,11 +16,13 @@ from eosin_tf.counting.probabilities import (
 from eosin_tf.counting.simulation import simulate
 from eosin_tf.counting.trust import judge_crowds, judge_scale, judge_tissue
 from eosin_tf.detection.candidates import Candidates
+from eosin_tf.detection.familiarity import look_of
 from eosin_tf.detection.scan import Scan
 from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.inference.logistic import entropy
 from eosin_tf.model.calibration import Calibration
-from eosin_tf.model.description import Familiarity
+from eosin_tf.model.description import Description
+from eosin_tf.result.cells import RawScores
 from eosin_tf.result.counts import Caution, Total
 from eosin_tf.result.replicates import Replicates
 
@@ -37,6 +40,7 @@ class ImageCount:
     """
 
     scan: Scan
+    scores: RawScores
     probability: np.ndarray
     epistemic: np.ndarray
     detected: np.ndarray
@@ -66,14 +70,26 @@ class ImageCount:
 
 
 def count_image(
-    scan: Scan,
-    calibration: Calibration,
-    familiar: list[Familiarity],
-    seed: int,
-    in_epithelium: bool = False,
+    scan: Scan, model: Description, seed: int, in_epithelium: bool = False, input_hash: str = ""
 ) -> ImageCount:
-    """Count in a scan. `in_epithelium` makes that the region, where the model can find it."""
+    """From the networks' scores to probabilities, warnings and replicates.
+
+    Args:
+        scan: What the networks saw.
+        model: Has the calibration, and the looks of its training images.
+        seed: Decides the replicates.
+        in_epithelium: Makes that the region, where the model can find it.
+        input_hash: Tells a model that a lab has calibrated whether it knows this image.
+    """
+    calibration, familiar = model.calibration, model.familiar
     trust = judge_tissue(scan, familiar)
+    scores = _raw_scores(scan, calibration)
+    lab_warnings = []
+    if calibration.lab and is_like(calibration.lab, scores.look):
+        # The lab's verdicts have measured what its distance from the training images does.
+        calibration, familiar = within_lab(calibration, input_hash), []
+    elif calibration.lab:
+        lab_warnings = [unlike_calibration(scan.tissue.area_mm2)]
     scan = with_novelty(scan, familiar, trust)
     candidates, tissue, mpp = scan.candidates, scan.tissue, scan.view.mpp
     probability = cell_probabilities(calibration, candidates)
@@ -93,10 +109,22 @@ def count_image(
     replicates = Replicates.pack(points * mpp, real, missed, in_region)
     diameters = 2 * mpp * np.sqrt(candidates.areas[detected] / np.pi)
     warnings = trust.warnings + judge_scale(scan, diameters) + judge_crowds(scan, calibration)
-    epistemic = epistemic_uncertainty(calibration, candidates)
     return ImageCount(
-        scan, probability, epistemic, detected, replicates, epithelium, region, warnings
+        scan=scan,
+        scores=scores,
+        probability=probability,
+        epistemic=epistemic_uncertainty(calibration, candidates),
+        detected=detected,
+        replicates=replicates,
+        epithelium=epithelium,
+        region=region,
+        warnings=warnings + lab_warnings,
     )
+
+
+def _raw_scores(scan: Scan, calibration: Calibration) -> RawScores:
+    logits = calibrated_logits(calibration, scan.candidates)
+    return RawScores(logits.mean(1), logits.std(1), look_of(scan.appearance))
 
 
 def _somewhere_in(spots: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ _CROWDING_DOUBT = 0.5  # The standard deviation of a crowd's effect, as a share 
 
 
 def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:
-    """`[candidate, draw]`.
+    """`[candidate, draw]`, before any lab's calibration.
 
     Dropout alone does not know what the model has never seen. So the draws also disagree about
     how much a crowd of look-alikes means, and by the novelty of the tissue. Each draw leans the
@@ -30,17 +30,25 @@ def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.nd
     return np.asarray(own + shift[:, None] + spread[:, None] * leanings)
 
 
+def _typical_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:
+    """The same under the lab's mean curve, if there is one."""
+    logits, lab = calibrated_logits(calibration, candidates), calibration.lab
+    return logits if lab is None else np.mean(lab.slopes) * logits + np.mean(lab.offsets)
+
+
 def epistemic_uncertainty(calibration: Calibration, candidates: Candidates) -> np.ndarray:
     """`[candidate]`, in nats: the entropy of the mean draw, less the draws' mean entropy."""
-    chances = expit(calibrated_logits(calibration, candidates))
+    chances = expit(_typical_logits(calibration, candidates))
     return np.asarray(np.maximum(entropy(chances.mean(1)) - entropy(chances).mean(1), 0))
 
 
 def chances_by_offset(calibration: Calibration, candidates: Candidates) -> Iterator[np.ndarray]:
     """`[candidate, draw]`: the probability under each of `OFFSETS` in turn."""
-    logits = calibrated_logits(calibration, candidates)
+    logits, spread = _typical_logits(calibration, candidates), calibration.offset_spread
+    if calibration.lab:
+        spread = float(np.hypot(spread, np.std(calibration.lab.offsets)))
     for offset in OFFSETS:
-        yield expit(logits + calibration.offset_spread * offset)
+        yield expit(logits + spread * offset)
 
 
 def cell_probabilities(calibration: Calibration, candidates: Candidates) -> np.ndarray:

@@ -244,6 +244,21 @@ def rows_around(points: np.ndarray, centres: np.ndarray, radius: float) -> np.nd
     return np.flatnonzero(is_inside.all(1))
 
 
+def totals_in_fields(
+    points: np.ndarray, weights: np.ndarray, radius: float, centres: np.ndarray
+) -> np.ndarray:
+    """`[centre, replicate]`, float32: the total of `[point, replicate]` weights in each field."""
+    totals = np.zeros((len(centres), weights.shape[1]), np.float32)
+    # Fields that lie together share most of their points.
+    squares, square_of = np.unique(centres // (2 * radius), axis=0, return_inverse=True)
+    for square in range(len(squares)):
+        own = np.flatnonzero(square_of == square)
+        near = rows_around(points, centres[own], radius)
+        inside = distances(centres[own], points[near]) <= radius
+        totals[own] = inside.astype(np.float32) @ weights[near].astype(np.float32)
+    return totals
+
+
 def totals_at(
     points: np.ndarray, weights: np.ndarray, radius: float, centres: np.ndarray
 ) -> np.ndarray:

@@ -27,12 +27,14 @@ class Circumstances:
         tissue_offset: Standard logistic: the shift of the epithelium's logit.
         missing: The factor, with mean 1, on the rates of missed cells.
         hidden_per_mm2: Cells in unreadable tissue.
+        basal_offset: Standard normal: the shift of the basal zone's logit.
     """
 
     offset: np.ndarray
     tissue_offset: np.ndarray
     missing: np.ndarray
     hidden_per_mm2: np.ndarray
+    basal_offset: np.ndarray
 
 
 @cache
@@ -46,7 +48,27 @@ def circumstances() -> Circumstances:
         tissue_offset=random.permutation(logit(quantiles)).astype(np.float32),
         missing=random.gamma(_MISSED_SHAPE, 1 / _MISSED_SHAPE, REPLICATES),
         hidden_per_mm2=random.permutation(np.where(quantiles < _HIDING_CHANCE, hidden, 0)),
+        basal_offset=random.permutation(normal),
     )
+
+
+@dataclass(frozen=True)
+class _Curves:
+    """`[replicate]` each: how one image's logits become cells."""
+
+    slope: np.ndarray
+    offset: np.ndarray
+    missed_per_cell: np.ndarray
+
+
+def _curves(calibration: Calibration, random: np.random.Generator) -> _Curves:
+    """Slides share the error of a lab's calibration, and then each has an offset of its own."""
+    shared, lab = circumstances(), calibration.lab
+    offset = np.float32(calibration.offset_spread) * shared.offset
+    if lab is None:
+        return _Curves(np.ones_like(offset), offset, calibration.missed_per_cell * shared.missing)
+    slopes, offsets = np.array([lab.slopes, lab.offsets], np.float32)
+    return _Curves(slopes, offsets + random.permutation(offset), np.array(lab.missed_per_cell))
 
 
 def by_replicate(draws: np.ndarray) -> np.ndarray:
@@ -73,18 +95,19 @@ def simulate(
     shared, candidates = circumstances(), len(logits)
     shape = (candidates + 1 + len(unreadable_mm2), REPLICATES)
     real, missed = np.zeros(shape, bool), np.zeros(shape, np.uint8)
-    offset = np.float32(calibration.offset_spread) * shared.offset
+    curves = _curves(calibration, random)
 
     def poisson(means: np.ndarray) -> np.ndarray:
         return np.asarray(np.minimum(random.poisson(means), MOST_MISSED))
 
     for start in range(0, candidates, CHUNK):
         rows = slice(start, min(start + CHUNK, candidates))
-        chance = expit(by_replicate(logits[rows].astype(np.float32)) + offset)
+        drawn = by_replicate(logits[rows].astype(np.float32))
+        chance = expit(curves.slope * drawn + curves.offset)
         real[rows] = random.random(chance.shape, np.float32) < chance
         # Each real cell brings missed ones: a Poisson number in all, spread over the real cells.
         found = real[rows].sum(0)
-        extra = random.poisson(calibration.missed_per_cell * shared.missing * found)
+        extra = random.poisson(curves.missed_per_cell * found)
         replicate = np.repeat(np.arange(REPLICATES), extra)
         _, cell = np.divmod(np.flatnonzero(real[rows].T), len(chance))
         picks = (np.cumsum(found) - found)[replicate] + random.integers(found[replicate])

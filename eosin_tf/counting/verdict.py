@@ -7,9 +7,12 @@ import numpy as np
 import shapely
 
 from eosin_tf.clinical import DIAGNOSTIC, THRESHOLDS
+from eosin_tf.counting.criterion import judge_fields
 from eosin_tf.counting.estimates import estimate_peak
+from eosin_tf.counting.histology import measure_histology
 from eosin_tf.counting.reviewed import Settled, Tally, recount
-from eosin_tf.result.counts import PeakEstimate
+from eosin_tf.counting.reviewed_criterion import recount_criterion
+from eosin_tf.result.counts import Criterion, PeakEstimate, Rule
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.decisions import ReadingKind, Review
 from eosin_tf.result.replicates import REPLICATES
@@ -44,13 +47,15 @@ class Verdict:
     """What counts for a slide.
 
     Attributes:
-        status: At the diagnostic threshold.
+        status: At the diagnostic threshold or, where the result has a criterion, at that.
         totals: The reviewed peak in each replicate; None where the review gives no peak. For
             several readers, they run from the lowest count to the highest.
         statuses: By threshold, where the review gives a peak.
         peak: The estimate from `totals`; None too while the readers disagree.
         decided_share: How much of that peak is cells that a person accepted.
         epithelium_mm2: Under the reader's drawings.
+        histology: `[replicate]` for each measure, under the decisions.
+        criterion: Under the decisions. `weakest_field` has its replicates.
         readings: The blind readers' own results or, without any, those of the open review.
     """
 
@@ -61,6 +66,9 @@ class Verdict:
     peak: PeakEstimate | None = None
     decided_share: float | None = None
     epithelium_mm2: float | None = None
+    histology: dict[str, list[float]] = field(default_factory=dict)
+    criterion: Criterion | None = None
+    weakest_field: list[int] | None = None
     readings: tuple[Reading, ...] = ()
     is_adjudicated: bool = False
 
@@ -78,6 +86,12 @@ def sides_of(threshold: int) -> dict[str, str]:
     if threshold == DIAGNOSTIC:
         return {"high": f"{threshold} or more", "low": f"under {threshold}"}
     return {"high": f"over {threshold}", "low": f"at most {threshold}"}
+
+
+def sides_of_rule(rule: Rule) -> dict[str, str]:
+    """The same for a criterion that is met, or not."""
+    too_few = f"fewer than {rule.fields} fields with {rule.threshold} or more"
+    return {"high": rule.in_words, "low": too_few if rule.fields > 1 else f"under {rule.threshold}"}
 
 
 def judge_review(result: ResultData, review: Review) -> Verdict:
@@ -135,12 +149,13 @@ def _judge(result: ResultData, review: Review, tally: Tally) -> Verdict:
     if tally.totals is None or not result.findings.fields:
         return Verdict(IN_PROGRESS, readers=readers)
     statuses = {
-        threshold: _status(threshold, tally.settled(least))
+        threshold: _status(sides_of(threshold), tally.settled(least))
         for threshold, least in THRESHOLDS.items()
     }
     peak, highest = estimate_peak(tally.totals), tally.peak_field
     share = highest.accepted / peak.count if peak.count else float(highest.is_read)
-    return Verdict(
+    measured = measure_histology(result, tally.points, review.areas, highest.centre)
+    verdict = Verdict(
         status=statuses[DIAGNOSTIC],
         totals=tally.totals.tolist(),
         readers=readers,
@@ -148,11 +163,24 @@ def _judge(result: ResultData, review: Review, tally: Tally) -> Verdict:
         peak=peak,
         decided_share=round(share, 2),
         epithelium_mm2=epithelium_mm2(result, review),
+        histology={
+            name: values.astype(float).round(3).tolist() for name, values in measured.items()
+        },
+    )
+    rule = result.findings.criterion
+    weakest, chosen = recount_criterion(result, review, tally)
+    if rule is None or chosen is None:
+        return verdict
+    return replace(
+        verdict,
+        status=_status(sides_of_rule(rule), weakest.settled(rule.threshold)),
+        criterion=judge_fields(chosen, rule),
+        weakest_field=chosen.totals[:, -1].astype(int).tolist(),
     )
 
 
-def _status(threshold: int, settled: Settled) -> str:
-    return _SETTLED + sides_of(threshold)[settled] if settled else IN_PROGRESS
+def _status(sides: dict[str, str], settled: Settled) -> str:
+    return _SETTLED + sides[settled] if settled else IN_PROGRESS
 
 
 def _reading(reader: str, kind: ReadingKind, verdict: Verdict) -> Reading:
@@ -166,17 +194,23 @@ def _combined(verdicts: list[Verdict]) -> Verdict:
     without_tissue = [verdict for verdict in verdicts if verdict.status == ALL_EXCLUDED]
     if not counts:
         return Verdict(ALL_EXCLUDED if without_tissue == verdicts else IN_PROGRESS)
-    if without_tissue or any(counts_differ(*pair) for pair in combinations(counts, 2)):
+    answers = {verdict.status for verdict in verdicts if verdict.is_settled}
+    do_counts_differ = any(counts_differ(*pair) for pair in combinations(counts, 2))
+    if without_tissue or len(answers) > 1 or do_counts_differ:
         return replace(_with_totals(Verdict(DISAGREE), counts), peak=None)
     statuses = {}
     for threshold in THRESHOLDS:
         given = {verdict.status_at(threshold) for verdict in verdicts}
         statuses[threshold] = given.pop() if len(given) == 1 else IN_PROGRESS
     areas = [verdict.epithelium_mm2 for verdict in verdicts if verdict.epithelium_mm2 is not None]
+    first = next(verdict for verdict in verdicts if verdict.peak)
     agreed = Verdict(
-        status=statuses[DIAGNOSTIC],
+        status=answers.pop() if all(verdict.is_settled for verdict in verdicts) else IN_PROGRESS,
         statuses=statuses,
         decided_share=1.0,
+        histology=first.histology,
+        criterion=first.criterion,
+        weakest_field=first.weakest_field,
         epithelium_mm2=round(sum(areas) / len(areas), 4) if areas else None,
     )
     return _with_totals(agreed, counts)

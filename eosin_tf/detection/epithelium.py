@@ -21,6 +21,7 @@ PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pi
 _STEP = PLACE // TISSUE_SHRINK
 _CHUNK = 256  # Places that the head takes at once: their draws stay in the processor's cache.
 _FAULTS = ("too_large", "too_small", "foreign", "swapped")
+_LOGIT_STEP = 1 / 16  # Finer than int8 is exact. Rounded values take little room in a result.
 _HALO = 48  # Less than the network's reach, to save time. It moves 0.2% of the epithelium.
 _TILE = 8 * BLOCK  # Therefore fixed, so that the user's tile size changes nothing.
 
@@ -102,6 +103,7 @@ def classify_tissue(
             chunk = slice(start, start + _CHUNK)
             drawn = runner.run("draw", features=chosen[chunk], kept=masks)
             logits[:, chunk] = np.moveaxis(drawn["logits"], 0, -1)
+        logits = np.rint(logits / _LOGIT_STEP) * _LOGIT_STEP
         squamous = logits[0].copy()  # A view would keep the other outputs' draws in memory.
         draws = dict(zip(outputs, logits, strict=True))
         never = np.full_like(squamous, -np.inf)

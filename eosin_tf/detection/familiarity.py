@@ -34,6 +34,17 @@ def distance_from(familiar: Familiarity, appearance: Appearance) -> np.ndarray:
     return _mahalanobis(familiar, _features(appearance))
 
 
+def look_of(appearance: Appearance) -> list[float]:
+    """The median of each feature over an image's stained blocks; empty if it has none."""
+    stained = _features(appearance)[appearance.is_stained]
+    return np.median(stained, 0).astype(float).round(4).tolist() if len(stained) else []
+
+
+def distance_between(look: list[float], other: list[float]) -> float:
+    """Of two images, in about the spread that one lab's slides have."""
+    return float(np.linalg.norm(np.subtract(look, other) / _SPREAD_FLOOR))
+
+
 def _features(appearance: Appearance) -> np.ndarray:
     return np.dstack([getattr(appearance, name) for name in _FEATURES])
 

@@ -57,13 +57,13 @@ class Maps:
 
     def __init__(self, bounds: Box) -> None:
         self.bounds = bounds
-        self._pieces: list[MapPiece] = []
+        self.pieces: list[MapPiece] = []
         self._piece_of_block = np.full(bounds.scaled(1 / BLOCK).shape, -1, np.int32)
 
     def add(self, piece: MapPiece) -> None:
         blocks = (piece.rows // (BLOCK // SITE), piece.columns // (BLOCK // SITE))
-        self._piece_of_block[blocks] = len(self._pieces)
-        self._pieces.append(piece)
+        self._piece_of_block[blocks] = len(self.pieces)
+        self.pieces.append(piece)
 
     def covers(self, box: Box) -> bool:
         """Whether anything in or near the box is not zero."""
@@ -114,4 +114,4 @@ class Maps:
 
     def _pieces_in(self, box: Box) -> list[MapPiece]:
         numbers = self._numbers_in(box)
-        return [self._pieces[number] for number in np.unique(numbers[numbers >= 0])]
+        return [self.pieces[number] for number in np.unique(numbers[numbers >= 0])]

@@ -114,7 +114,7 @@ def _from_patch(
     scan = scan_array(patch.image, patch.mpp, load_networks(model), sampling)
     comparison = compare(scan, patch, cell_probabilities(model.calibration, scan.candidates))
     judged = replace(scan, candidates=comparison.candidates)
-    counted_image = count_image(judged, model.calibration, model.familiar, sampling.seed)
+    counted_image = count_image(judged, model, sampling.seed)
     gallery.consider(name, patch, comparison, counted_image)
 
     bounds = scan.view.bounds

@@ -20,7 +20,7 @@ from eosin_tf.labels.masks import read_mask, split_cells
 from eosin_tf.labels.metadata import Row
 from eosin_tf.labels.pairing import Pair, find_pairs
 from eosin_tf.labels.patches import Marks, Patch, cell_centres
-from eosin_tf.labels.reviews import is_review_file, read_review, review_annotations
+from eosin_tf.labels.reviews import is_review_file
 from eosin_tf.labels.shapes import Annotations
 from eosin_tf.labels.tissue_markup import (
     interpret_tissue,
@@ -28,8 +28,9 @@ from eosin_tf.labels.tissue_markup import (
     marks_tissue,
     rasterise_tissue,
 )
+from eosin_tf.labels.verdicts import read_verdicts
 from eosin_tf.limits import MAX_MPP, MAX_TISSUE_MPP
-from eosin_tf.result.decisions import merge_reviews
+from eosin_tf.origins import SAMPLE
 from eosin_tf.storage import PathLike, file_hash
 
 _PATCH_SIDE, _PATCH_MARGIN = 2048, 48
@@ -74,7 +75,7 @@ class Example:
 
     @property
     def labels(self) -> Path:
-        """Only reviews come in several files."""
+        """Only verdicts come in several files."""
         return self.label_files[0]
 
     @property
@@ -107,7 +108,7 @@ def find_examples(folders: Sequence[PathLike], options: Reading) -> list[Example
 def _check(pair: Pair, options: Reading) -> Example:
     image, row = pair.image, pair.row
     with open_source(image) as source:
-        annotations = _annotations(pair.labels, source)
+        annotations = _annotations(pair.labels, source, pair.name)
         mpp = _pixel_size(source, row, annotations, options)
         example = Example(
             pair.name,
@@ -147,18 +148,11 @@ def _check(pair: Pair, options: Reading) -> Example:
         )
 
 
-def _annotations(paths: Sequence[Path], source: Source) -> Annotations | None:
+def _annotations(paths: Sequence[Path], source: Source, name: str) -> Annotations | None:
     """None for a mask."""
-    if not files.is_annotation(paths[0]):
-        return None
-    if len(paths) == 1 and not is_review_file(paths[0]):
-        return read_annotations(paths[0], source)
-    reviews = [read_review(path) for path in paths]
-    own_hashes = files.known_hashes(source.path)
-    fitting = [review for review in reviews if review.input_hash in ("", *own_hashes)]
-    if not fitting:
-        raise UserError(f"{paths[0]}: was made on another scan than {source.path}. Use that scan.")
-    return review_annotations(paths[0], merge_reviews(fitting))
+    if len(paths) > 1 or is_review_file(paths[0]) or paths[0].name == SAMPLE:
+        return read_verdicts(paths, source, name)
+    return read_annotations(paths[0], source) if files.is_annotation(paths[0]) else None
 
 
 def _pixel_size(source: Source, row: Row, notes: Annotations | None, options: Reading) -> float:
@@ -198,7 +192,7 @@ def load_patches(example: Example, mpp: float) -> Iterator[Patch]:
     """Its labels of cells. A masked picture is one patch; annotations give patches around them."""
     with open_source(example.image) as source:
         view, options = View(source, example.mpp, mpp), example.reading
-        annotations = _annotations(example.label_files, source)
+        annotations = _annotations(example.label_files, source, example.name)
         if annotations:
             markup = interpret(
                 annotations, source.bounds, example.mpp, options.label, options.complete

@@ -11,12 +11,13 @@ from eosin_tf.images.formats import is_unread
 from eosin_tf.labels.claims import Claim, claims_under
 from eosin_tf.labels.metadata import Row, find_metadata, read_metadata
 from eosin_tf.labels.reviews import is_review_file, review_files
-from eosin_tf.origins import read_origin, result_folders
+from eosin_tf.labels.sample_file import read_sample
+from eosin_tf.origins import SAMPLE, read_origin, result_folders
 
 
 @dataclass(frozen=True)
 class Pair:
-    """`labels` is one file, or several reviews of the image, which are merged."""
+    """`labels` is one file, or the reviews and the sample of the image, which are merged."""
 
     name: str
     image: Path
@@ -74,14 +75,18 @@ def find_pairs(folder: Path, problems: list[str]) -> list[Pair]:
 
 
 def _reviewed_results(out: Path, problems: list[str]) -> Iterator[Pair]:
-    """The reviews in the results of `predict`, each with the slide that it was made from."""
+    """The reviews and the sample in the results of `predict`, each with its slide."""
+    sample = out / SAMPLE
+    sampled = {row.path for row in read_sample(sample) if row.verdict} if sample.exists() else set()
     reviewed = {folder: tuple(review_files(folder)) for folder in result_folders(out)}
-    if not any(reviewed.values()):
+    if not sampled and not any(reviewed.values()):
         raise UserError(f"{out}: none of its results has a review. Run eosin review on it first.")
-    for folder, reviews in reviewed.items():
+    for folder, labels in reviewed.items():
         origin = read_origin(folder)
-        if reviews and origin and origin.image and Path(origin.image).exists():
+        if origin and origin.path in sampled:
+            labels = (*labels, sample)
+        if labels and origin and origin.image and Path(origin.image).exists():
             group = origin.metadata.get("group") or origin.metadata.get("patient", "")
-            yield Pair(origin.path, Path(origin.image), reviews, origin.metadata | {"group": group})
-        elif reviews:
+            yield Pair(origin.path, Path(origin.image), labels, origin.metadata | {"group": group})
+        elif labels:
             problems.append(f"{folder}: its slide cannot be found. Run predict on the slide again.")

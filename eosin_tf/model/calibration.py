@@ -1,6 +1,41 @@
 """What turns a candidate's scores into a probability, and probabilities into counts."""
 
+import math
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class LabSlide:
+    """One of the images that a lab has calibrated on.
+
+    Attributes:
+        look: Its stain and focus, from `detection.familiarity.look_of`. Empty if it had none.
+        share: Its part of the verdicts.
+    """
+
+    input_hash: str
+    look: list[float]
+    share: float
+
+
+@dataclass(frozen=True)
+class LabCalibration:
+    """What a lab's verdicts say. Its lists of numbers are draws from the posterior.
+
+    Attributes:
+        base_hash: Of the model without it.
+        slopes: `[replicate]`: on the logit that that model gives a candidate.
+        offsets: `[replicate]`: added to it.
+        missed_per_cell: `[replicate]`: as in `Calibration`.
+        slide_spread: The standard deviation of a further offset between the lab's slides.
+    """
+
+    base_hash: str
+    slopes: list[float]
+    offsets: list[float]
+    missed_per_cell: list[float]
+    slide_spread: float
+    slides: list[LabSlide]
 
 
 @dataclass(frozen=True)
@@ -18,6 +53,8 @@ class Calibration:
         proposal_weight: On the logit of the UNet's own score, where a second look gives the draws.
         crowding_weight: On the crowding of look-alikes around the candidate, likewise. It is never
             above 0.
+        lab_spread: The part of `offset_spread` that is between labs. They add as squares.
+        lab: From `calibrate`. It applies on top of the rest.
     """
 
     slope: float = 1.0
@@ -28,3 +65,10 @@ class Calibration:
     missed_per_image: float = 0.1
     proposal_weight: float = 0.0
     crowding_weight: float = 0.0
+    lab_spread: float = 0.0
+    lab: LabCalibration | None = None
+
+    @property
+    def patient_spread(self) -> float:
+        """The part of `offset_spread` that is left within one lab."""
+        return math.sqrt(max(self.offset_spread**2 - self.lab_spread**2, 0))

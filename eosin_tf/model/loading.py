@@ -39,6 +39,11 @@ class Model(Description):
     hash: str
     loaded: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
+    @property
+    def base_hash(self) -> str:
+        """That of the model before any lab's calibration."""
+        return self.calibration.lab.base_hash if self.calibration.lab else self.hash
+
     def keras_network(self, name: str = SEGMENTER) -> "keras.Model":
         """A new copy of one network, as a Keras model."""
         load_tensorflow()

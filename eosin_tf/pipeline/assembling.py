@@ -2,19 +2,25 @@
 
 from dataclasses import replace
 
+import numpy as np
 import shapely
 
 from eosin_tf.counting.image_count import ImageCount
+from eosin_tf.detection.epithelium import PLACE
 from eosin_tf.detection.tissue_mask import SPOT
 from eosin_tf.images.files import printable, stem
+from eosin_tf.images.grid import block_sums
 from eosin_tf.images.shapes import areas_of, trace
 from eosin_tf.pipeline.jobs import Job
 from eosin_tf.pipeline.peaks import FoundPeaks
 from eosin_tf.result.cells import Cell
 from eosin_tf.result.data import Regions
+from eosin_tf.result.histology import TissueSamples
 from eosin_tf.result.summary import Input, Summary
 from eosin_tf.result.wording import conclusion
 from eosin_tf.storage import stable_id
+
+_MOST_TISSUE_SAMPLES = 50_000
 
 
 def summarise(
@@ -39,6 +45,8 @@ def summarise(
         doubt=counted.doubt(),
         peak=peaks.peak,
         peak_any_tissue=peaks.any_tissue,
+        criterion=peaks.criterion,
+        tells_granules=job.tells_granules,
         regions=peaks.named,
         fields=peaks.fields,
         fragments=peaks.fragments,
@@ -54,13 +62,32 @@ def outline_regions(job: Job, counted: ImageCount, peaks: FoundPeaks) -> Regions
     if counted.epithelium is None:
         return Regions(roi, peaks.outlines)
     view = counted.scan.view
-    traced = trace(counted.epithelium.extent, SPOT * view.scale)
-    frame = shapely.box(*view.source.bounds)
-    epithelium = shapely.set_precision(traced & frame, 0.25)
-    return Regions(roi, peaks.outlines, areas_of(epithelium))
+
+    def outline(mask: np.ndarray) -> shapely.MultiPolygon:
+        traced = trace(mask, SPOT * view.scale) & shapely.box(*view.source.bounds)
+        return areas_of(shapely.set_precision(traced, 0.25))
+
+    basal = counted.epithelium.basal_zone()
+    basal_zone = None if basal is None else outline(basal)
+    return Regions(roi, peaks.outlines, outline(counted.epithelium.extent), basal_zone)
 
 
-def list_cells(counted: ImageCount, result_id: str) -> list[Cell]:
+def sample_tissue(counted: ImageCount) -> TissueSamples | None:
+    """The tissue network's answers where tissue fills most of their square, or some of those."""
+    if counted.epithelium is None:
+        return None
+    kinds, spots_a_side = counted.epithelium.kinds, PLACE // SPOT
+    tissue_spots = kinds.from_map(block_sums(counted.scan.tissue.mask, spots_a_side))
+    rows = np.flatnonzero(tissue_spots >= spots_a_side**2 / 2)
+    rows = rows[:: len(rows) // _MOST_TISSUE_SAMPLES + 1]
+    centres = (np.column_stack([kinds.columns[rows], kinds.rows[rows]]) + 0.5) * PLACE
+    squamous = kinds.squamous[rows].mean(1) + counted.epithelium.shifts[rows]
+    basal = np.full(len(rows), np.nan) if kinds.basal is None else kinds.basal[rows]
+    columns = (centres * counted.scan.view.mpp, squamous, basal)
+    return TissueSamples(*(column.astype(np.float32) for column in columns))
+
+
+def list_cells(counted: ImageCount, result_id: str, tells_granules: bool) -> list[Cell]:
     """In the order of the replicates' points."""
     candidates, view = counted.candidates, counted.scan.view
     centres = (candidates.centres * view.scale).round(2).tolist()
@@ -69,6 +96,7 @@ def list_cells(counted: ImageCount, result_id: str) -> list[Cell]:
     areas = (candidates.areas * view.mpp**2).round(1).tolist()
     spreads = candidates.score_draws.std(1, dtype=float).round(4).tolist()
     outlines = (candidates.outlines * view.scale).clip(0, view.source.bounds.size).round(2)
+    granules = np.minimum(candidates.granule_scores, 1 - counted.probability).round(4).tolist()
     in_epithelium = [None] * len(candidates)
     if counted.epithelium:
         chances = counted.epithelium.probability(candidates.centres)
@@ -85,6 +113,7 @@ def list_cells(counted: ImageCount, result_id: str) -> list[Cell]:
             outline=outlines[row],
             p_epithelium=in_epithelium[row],
             epistemic=epistemic[row],
+            p_granules=granules[row] if tells_granules else None,
         )
         for row, (x, y) in enumerate(centres)
     ]

@@ -46,41 +46,38 @@ class Job:
             return "epithelium"
         return "all_tissue"
 
+    @property
+    def tells_granules(self) -> bool:
+        second_look = self.model.second_look
+        return second_look is not None and second_look.architecture.tells_granules
+
     @cached_property
     def provenance(self) -> Provenance:
         """The first use reads the whole file."""
         source, settings, roi = self.source, self.settings, self.roi
         sampling = settings.sampling
         content_hash = input_hash(source.path) if source.is_file else _pixel_hash(source)
-        model_hash = self.model.hash
-        made_from = [
-            __version__,
-            model_hash,
-            sampling.samples,
-            sampling.seed,
-            self.mpp,
-            content_hash,
-        ]
-        options = [
-            self.mpp_source,
-            settings.tissue,
-            self.field.area_mm2 if self.field else None,
-            settings.one_field,
-            settings.runtime,
-        ]
         outlines = None
         if roi:
             named = {name: part.wkt for name, part in roi.named.items()}
             outlines = [roi.outline.wkt, named]
+        scanned = [__version__, self.model.base_hash, content_hash, outlines, self.mpp]
+        scanned_how = [sampling.samples, sampling.seed, settings.runtime]
+        framed = [self.mpp_source, settings.one_field]
+        scan_id = json_hash([scanned, scanned_how, framed])[:24]
+        field_mm2 = self.field.area_mm2 if self.field else None
+        counted_how = [self.model.hash, settings.tissue, field_mm2, repr(settings.rule)]
         return Provenance(
             eosin_tf=__version__,
-            model_hash=model_hash,
+            model_hash=self.model.hash,
             samples=sampling.samples,
             seed=sampling.seed,
             mpp=self.mpp,
             mpp_source=self.mpp_source,
             input_hash=content_hash,
-            result_id=json_hash([made_from, options, outlines, settings.synthetic])[:24],
+            result_id=json_hash([scan_id, counted_how, settings.synthetic])[:24],
+            scan_id=scan_id,
+            base_model_hash=self.model.base_hash,
         )
 
 

@@ -1,20 +1,31 @@
 """Which peaks an image has, and where there is too little to give one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
 
+from eosin_tf.counting.criterion import judge_fields
 from eosin_tf.counting.fields import FieldSearch, FieldSize
 from eosin_tf.counting.fragments import Piece, find_pieces
 from eosin_tf.counting.image_count import ImageCount
 from eosin_tf.labels.regions import Roi
 from eosin_tf.pipeline.jobs import Job
 from eosin_tf.pipeline.roi import spots_inside
-from eosin_tf.result.counts import Caution, Field, Fragment, ImagePeak, NamedRegion, Peak
-from eosin_tf.result.replicates import Peaks
+from eosin_tf.result.counts import (
+    Caution,
+    Criterion,
+    Field,
+    Fragment,
+    ImagePeak,
+    NamedRegion,
+    Peak,
+    Rule,
+)
+from eosin_tf.result.replicates import ChosenFields, Peaks
 
 _LEAST_FIELD_SHARE = 0.2  # With less of a field in tissue, a low count shows nothing.
+_FIELD_SHARE_FOR_ROOM = 0.5  # The same for each of several, which must also fit side by side.
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,8 @@ class FoundPeaks:
     outlines: dict[int, shapely.Geometry] = field(default_factory=dict)
     named: list[NamedRegion] = field(default_factory=list)
     warnings: list[Caution] = field(default_factory=list)
+    criterion: Criterion | None = None
+    criterion_fields: ChosenFields | None = None
 
 
 def find_image_peaks(counted: ImageCount, size: FieldSize | None, job: Job) -> FoundPeaks:
@@ -56,7 +69,7 @@ def find_image_peaks(counted: ImageCount, size: FieldSize | None, job: Job) -> F
         warnings.append(Caution("too_little_tissue", round(tissue.area_mm2, 4), message))
     pieces = find_pieces(counted)
     shown = in_region if has_peak else anywhere
-    return FoundPeaks(
+    found = FoundPeaks(
         peak=peak if has_peak else None,
         any_tissue=any_tissue if has_any_peak else None,
         replicate_peaks=in_region.replicate_peaks if has_peak else None,
@@ -66,6 +79,23 @@ def find_image_peaks(counted: ImageCount, size: FieldSize | None, job: Job) -> F
         outlines={piece.id: piece.outline for piece in pieces},
         named=_named_regions(job.roi, counted, in_region) if job.roi else [],
         warnings=warnings,
+    )
+    rule = job.settings.rule
+    return _with_criterion(found, rule, in_region, region_mm2) if rule and has_peak else found
+
+
+def _with_criterion(
+    found: FoundPeaks, rule: Rule, search: FieldSearch, region_mm2: float
+) -> FoundPeaks:
+    """The fields shown are then the criterion's."""
+    fields, chosen = search.fields_for(rule)
+    criterion, warnings = judge_fields(chosen, rule), list(found.warnings)
+    has_room = region_mm2 >= rule.fields * _FIELD_SHARE_FOR_ROOM * search.size.area_mm2
+    if rule.fields > 1 and not has_room and criterion.probability < 0.5:
+        message = f"Only {region_mm2:.2g} mm² was counted, too little for {rule.fields} fields."
+        warnings.append(Caution("too_little_tissue", round(region_mm2, 4), message))
+    return replace(
+        found, fields=fields, criterion=criterion, criterion_fields=chosen, warnings=warnings
     )
 
 

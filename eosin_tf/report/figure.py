@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from eosin_tf.counting.reviewed import match_verdicts
+from eosin_tf.counting.decided import match_verdicts
 from eosin_tf.counting.verdict import NOT_REVIEWED, judge_review
 from eosin_tf.errors import UserError, check_choice, check_range
 from eosin_tf.result.data import ResultData

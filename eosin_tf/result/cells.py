@@ -8,6 +8,8 @@ import shapely
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill
 
+LIKELY_GRANULES = 0.5
+
 
 @dataclass(frozen=True, slots=True)
 class Cell:
@@ -21,6 +23,7 @@ class Cell:
         p_epithelium: That it lies in squamous epithelium; None if the model cannot tell.
         epistemic: How far the draws disagree about it, in nats, from 0 to 0.69. It is high where
             the model is ignorant. None in results of format 2 and earlier.
+        p_granules: That it is a clump of free granules; None if the model cannot tell.
         outline: `[corner, 2]`: a closed ring of x and y.
     """
 
@@ -34,6 +37,26 @@ class Cell:
     outline: np.ndarray = field(repr=False, compare=False)
     p_epithelium: float | None = None
     epistemic: float | None = None
+    p_granules: float | None = None
+
+    @property
+    def is_granules(self) -> bool:
+        return not self.detected and (self.p_granules or 0) >= LIKELY_GRANULES
+
+
+@dataclass(frozen=True)
+class RawScores:
+    """What a lab's calibration starts from. No such calibration changes it.
+
+    Attributes:
+        logits: `[cell]`: the mean over the draws.
+        spreads: `[cell]`: their standard deviation.
+        look: The image's stain and focus. Empty if nothing is stained.
+    """
+
+    logits: np.ndarray
+    spreads: np.ndarray
+    look: list[float]
 
 
 def detected_mask(cells: list[Cell], box: Box) -> np.ndarray:

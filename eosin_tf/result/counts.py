@@ -52,6 +52,29 @@ class Field(Estimate):
 
 
 @dataclass(frozen=True)
+class Rule:
+    """So many `fields` that do not overlap must each hold `threshold` cells or more."""
+
+    threshold: int
+    fields: int
+
+    @property
+    def in_words(self) -> str:
+        if self.fields == 1:
+            return f"{self.threshold} or more"
+        return f"{self.threshold} or more in each of {self.fields} fields"
+
+
+@dataclass(frozen=True)
+class Criterion(Rule):
+    """The `probability` that the rule is met, and the `mean` count of its fields."""
+
+    probability: float
+    mean: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class Fragment:
     """A piece of tissue. `bounds` is left, top, right and bottom, in the input's pixels."""
 

@@ -1,15 +1,17 @@
 """The one value between counting and everything that shows or uses a count."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import shapely
 
 from eosin_tf.images.grid import Box
-from eosin_tf.result.cells import Cell
+from eosin_tf.result.cells import Cell, RawScores
 from eosin_tf.result.decisions import Action, Review, polygons_of
+from eosin_tf.result.histology import HistologyReplicates, TissueSamples
 from eosin_tf.result.maps import MapReader
 from eosin_tf.result.pictures import Pictures
-from eosin_tf.result.replicates import Peaks, Replicates
+from eosin_tf.result.replicates import ChosenFields, Peaks, Replicates
 from eosin_tf.result.summary import Summary
 
 
@@ -20,12 +22,14 @@ class Regions:
     Attributes:
         roi: The region that the user marked.
         epithelium: What the model takes for squamous epithelium, if it can tell.
+        basal_zone: The same for the basal zone within that.
         fragments: The outline of each piece of tissue, by its `id` in the summary.
     """
 
     roi: shapely.Geometry | None = None
     fragments: dict[int, shapely.Geometry] = field(default_factory=dict)
     epithelium: shapely.Geometry | None = None
+    basal_zone: shapely.Geometry | None = None
 
 
 @dataclass(repr=False, eq=False)
@@ -41,6 +45,11 @@ class ResultData:
         pictures: The overview and the highest fields.
         map_reader: None for a slide that was saved without its maps.
         review: A reader's decisions, if there are any.
+        raw_scores: For a lab's calibration. Formats 1 and 2 lack it, and all that follows.
+        tissue_samples: Where the epithelium is measured. None without a tissue network.
+        histology_replicates: Behind `findings.histology`.
+        criterion_fields: Behind `findings.criterion`.
+        packed_scan: Gives what the networks saw, as bytes.
     """
 
     findings: Summary
@@ -51,6 +60,11 @@ class ResultData:
     pictures: Pictures
     map_reader: MapReader | None
     review: Review | None = None
+    raw_scores: RawScores | None = None
+    tissue_samples: TissueSamples | None = None
+    histology_replicates: HistologyReplicates = field(default_factory=dict)
+    criterion_fields: ChosenFields | None = None
+    packed_scan: Callable[[], bytes] | None = None
 
     @property
     def bounds(self) -> Box:

@@ -74,3 +74,16 @@ class Peaks:
 
     totals: np.ndarray
     centres: np.ndarray
+
+
+@dataclass(frozen=True)
+class ChosenFields:
+    """Each replicate's fields for a criterion, the fullest first.
+
+    Attributes:
+        totals: `[replicate, field]`: its cells. 0 where there is no room for another field.
+        centres: `[replicate, field, 2]`: x and y, in µm; or NaN there.
+    """
+
+    totals: np.ndarray
+    centres: np.ndarray

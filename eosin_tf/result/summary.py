@@ -6,7 +6,16 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from eosin_tf.clinical import RESEARCH_USE
-from eosin_tf.result.counts import Caution, Field, Fragment, ImagePeak, NamedRegion, Total
+from eosin_tf.result.counts import (
+    Caution,
+    Criterion,
+    Field,
+    Fragment,
+    ImagePeak,
+    NamedRegion,
+    Total,
+)
+from eosin_tf.result.histology import Abscess, Eoehss, Histology
 
 RESULT_FORMAT = 3
 Region = Literal["epithelium", "all_tissue", "roi"]
@@ -37,7 +46,13 @@ class Input:
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
-    """What produced a result. `result_id` changes with anything that could change a count."""
+    """What produced a result.
+
+    Attributes:
+        result_id: Changes with anything that could change a count.
+        scan_id: Changes with anything that could change what the networks see.
+        base_model_hash: Of the model before any lab's calibration.
+    """
 
     eosin_tf: str
     model_hash: str
@@ -47,6 +62,8 @@ class Provenance:
     mpp_source: str
     input_hash: str
     result_id: str
+    scan_id: str = ""
+    base_model_hash: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +84,12 @@ class Summary(Provenance):
     doubt: float | None = None
     peak: ImagePeak | None
     peak_any_tissue: ImagePeak | None = None
+    criterion: Criterion | None = None
     epithelium_mm2: float | None = None
+    tells_granules: bool = False
+    histology: Histology | None = None
+    eoehss: Eoehss | None = None
+    abscesses: list[Abscess] = field(default_factory=list)
     regions: list[NamedRegion] = field(default_factory=list)
     fields: list[Field]
     fragments: list[Fragment]

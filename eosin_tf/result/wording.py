@@ -38,8 +38,7 @@ def _answer(summary: Summary) -> str:
         peak = summary.peak
         answer = (
             f"Peak eosinophil count {where}: {_counted(peak.count, peak.interval)} in one field of "
-            f"{peak.hpf_mm2:g} mm². "
-            f"Probability of {DIAGNOSTIC} or more: {percent(peak.p_at_least_15)}."
+            f"{peak.hpf_mm2:g} mm². {_chance(summary)}"
         )
         if summary.region != "epithelium":
             return answer
@@ -49,6 +48,17 @@ def _answer(summary: Summary) -> str:
     anywhere = PLACES["roi" if summary.region == "roi" else "all_tissue"]
     total = _counted(cells.count, cells.interval)
     return f"Eosinophil count {anywhere}: {total}. {lack_of_peak(summary)}, so it has no peak."
+
+
+def _chance(summary: Summary) -> str:
+    assert summary.peak is not None
+    criterion = summary.criterion
+    if criterion is None:
+        return f"Probability of {DIAGNOSTIC} or more: {percent(summary.peak.p_at_least_15)}."
+    chance = f"Probability of {criterion.in_words}: {percent(criterion.probability)}."
+    if criterion.fields == 1:
+        return chance
+    return f"{chance} Their mean: {_counted(criterion.mean, criterion.interval)}."
 
 
 def place_of_fields(summary: Summary) -> str:
@@ -72,5 +82,5 @@ def _any_tissue(summary: Summary) -> str:
     return f"Peak in any tissue: {_counted(peak.count, peak.interval)}." if peak else ""
 
 
-def _counted(count: int, interval: tuple[int, int]) -> str:
-    return f"{count} (90% interval {interval[0]} to {interval[1]})"
+def _counted(count: float, interval: tuple[float, float]) -> str:
+    return f"{count:g} (90% interval {interval[0]:g} to {interval[1]:g})"

@@ -3,8 +3,9 @@
 import shapely
 
 from eosin_tf.labels.qupath import feature
-from eosin_tf.labels.shapes import SQUAMOUS
+from eosin_tf.labels.shapes import BASAL_ZONE, GRANULES, SQUAMOUS
 from eosin_tf.result.cells import Cell
+from eosin_tf.result.data import Regions
 from eosin_tf.result.summary import Summary
 from eosin_tf.result.wording import place_of_fields
 from eosin_tf.result_files.loading import GEOJSON_FORMAT
@@ -15,13 +16,16 @@ def cells_geojson(cells: list[Cell]) -> Json:
     features = []
     for cell in cells:
         geometry = {"type": "Polygon", "coordinates": [cell.outline]}
-        label = "Eosinophil" if cell.detected else "Doubtful"
+        label = GRANULES if cell.is_granules else "Doubtful"
+        if cell.detected:
+            label = "Eosinophil"
         measurements = {
             "probability": cell.probability,
             "area_um2": cell.area_um2,
             "score_spread": cell.score_spread,
             "p_epithelium": cell.p_epithelium,
             "epistemic": cell.epistemic,
+            "p_granules": cell.p_granules,
         }
         known = {name: value for name, value in measurements.items() if value is not None}
         features.append(feature(cell.id, geometry, label, "detection", measurements=known))
@@ -46,10 +50,12 @@ def fields_geojson(summary: Summary) -> Json:
     return _collection(features)
 
 
-def tissue_geojson(epithelium: shapely.Geometry, result_id: str) -> Json:
+def tissue_geojson(regions: Regions, result_id: str) -> Json:
+    kinds = ((SQUAMOUS, regions.epithelium), (BASAL_ZONE, regions.basal_zone))
+    pieces = [(label, piece) for label, outline in kinds for piece in shapely.get_parts(outline)]
     features = [
-        feature(stable_id(result_id, "tissue", number), piece.__geo_interface__, SQUAMOUS)
-        for number, piece in enumerate(shapely.get_parts(epithelium))
+        feature(stable_id(result_id, "tissue", number), piece.__geo_interface__, label)
+        for number, (label, piece) in enumerate(pieces)
     ]
     return _collection(features)
 

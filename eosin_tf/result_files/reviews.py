@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from eosin_tf.counting.reviewed import match_verdicts
+from eosin_tf.counting.decided import match_verdicts
 from eosin_tf.errors import UserError
 from eosin_tf.images.files import printable
 from eosin_tf.labels.reviews import DamagedReview, read_review, review_files, review_geojson

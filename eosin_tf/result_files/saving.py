@@ -11,7 +11,7 @@ from eosin_tf.result.maps import MapPyramid
 from eosin_tf.result.summary import RESULT_FORMAT, Summary
 from eosin_tf.result_files.details import DETAILS, write_details
 from eosin_tf.result_files.geojson import cells_geojson, fields_geojson, tissue_geojson
-from eosin_tf.result_files.loading import CELLS_FILE, REPORT_FILE, SUMMARY
+from eosin_tf.result_files.loading import CELLS_FILE, REPORT_FILE, SCAN_FILE, SUMMARY
 from eosin_tf.result_files.maps import MAPS_FILE, StoredMaps, write_maps
 from eosin_tf.result_files.publishing import publishing
 from eosin_tf.result_files.rasters import write_mask_and_panel
@@ -52,10 +52,12 @@ def _write_files(result: ResultData, draft: Path, setting: Setting) -> None:
     write_json(draft / CELLS_FILE, cells_geojson(result.cells), None)
     write_details(result, draft / DETAILS)
     write_text(draft / REPORT_FILE, report_html(result, setting))
+    if result.packed_scan:
+        (draft / SCAN_FILE).write_bytes(result.packed_scan())
     if findings.fields:
         write_json(draft / "fields.geojson", fields_geojson(findings), None)
     if result.regions.epithelium is not None:
-        tissue = tissue_geojson(result.regions.epithelium, findings.result_id)
+        tissue = tissue_geojson(result.regions, findings.result_id)
         write_json(draft / "tissue.geojson", tissue, None)
     if findings.kind == "picture":
         write_mask_and_panel(result, draft)

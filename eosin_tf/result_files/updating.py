@@ -23,7 +23,7 @@ from eosin_tf.reviewing.page.setting import Setting
 from eosin_tf.storage import file_hash, json_hash, staged, write_json, write_text
 from eosin_tf.version import __version__
 
-_CACHE, _CACHE_FORMAT = ".reviewed.json", 2
+_CACHE, _CACHE_FORMAT = ".reviewed.json", 3
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import numpy as np
 from eosin_tf.result.replicates import REPLICATES
 from eosin_tf.rows import Rows
 from eosin_tf.studies.changes import Counted
-from eosin_tf.studies.groups import ENDPOINTS
 from eosin_tf.studies.slides import MISSING, OK, UNTRUSTED
 from eosin_tf.studies.statistics.intervals import Comparison, Interval, Strata, comparable
 from eosin_tf.studies.statistics.proportions import compare_shares, difference_in_shares, proportion
@@ -96,7 +95,7 @@ def analyse_visit(trial: Trial, visit: str) -> list[ArmVisit]:
     control = trial.control if is_follow_up else None
     endpoints = {
         name: _measure(trial, control, _SHARE, [_response(outcome, name) for outcome in outcomes])
-        for name in ENDPOINTS
+        for name in trial.endpoints
     }
     changes = {}
     if is_follow_up and trial.baseline:
@@ -122,7 +121,7 @@ def analyse_visit(trial: Trial, visit: str) -> list[ArmVisit]:
 def _response(outcome: Outcome, endpoint: str) -> Counted | None:
     if outcome.status != OK:
         return None
-    return Counted(outcome.responds(endpoint), outcome.group.meets(ENDPOINTS[endpoint]))
+    return Counted(outcome.responds(endpoint), outcome.group.meets(endpoint))
 
 
 def _measure(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from eosin_tf.studies.groups import ENDPOINTS
 from eosin_tf.studies.slides import OK, Slide
 from eosin_tf.studies.trial import Outcome, Trial
 
@@ -24,7 +23,9 @@ def slides_to_review(trial: Trial) -> list[Doubt]:
     found = []
     for outcome in trial.follow_up_outcomes:
         for slide in outcome.group.slides if outcome.status == OK else ():
-            by_endpoint = {name: _variance_settled(slide, outcome, name) for name in ENDPOINTS}
+            by_endpoint = {
+                name: _variance_settled(slide, outcome, name) for name in trial.endpoints
+            }
             endpoint = max(by_endpoint, key=by_endpoint.__getitem__)
             found.append((sum(by_endpoint.values()), slide, outcome, endpoint))
     total = sum(variance for variance, *_ in found)
@@ -41,9 +42,8 @@ def _variance_settled(slide: Slide, outcome: Outcome, endpoint: str) -> float:
 
     A slide beside one that is plainly inflamed settles nothing, however doubtful it is itself.
     """
-    assert slide.totals is not None
-    responds = outcome.group.meets(ENDPOINTS[endpoint]).mean()
+    responds = outcome.group.meets(endpoint).mean()
     if not responds:
         return 0.0
-    slide_meets = (slide.totals <= ENDPOINTS[endpoint]).mean()
+    slide_meets = slide.meets(endpoint).mean()
     return float(responds**2 * (1 - slide_meets) / slide_meets)

@@ -11,18 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
-from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
 from eosin_tf.counting.estimates import chance, estimate, percentiles
 from eosin_tf.result.counts import Estimate
 from eosin_tf.storage import Json
-from eosin_tf.studies.slides import OK, UNTRUSTED, Slide, is_one_area
+from eosin_tf.studies.changes import Counted
+from eosin_tf.studies.slides import ENDPOINTS, OK, UNTRUSTED, Slide, endpoints_of, is_one_area
 
-# The highest peak that meets each trial endpoint.
-ENDPOINTS = {
-    "under_15": DIAGNOSTIC - 1,
-    "at_most_6": DEEP_REMISSION,
-    "at_most_1": COMPLETE_REMISSION,
-}
 GROUP_COLUMNS = (
     "slides",
     "peak_count",
@@ -79,16 +73,23 @@ class Group:
             notes.append("mixed field areas")
         return "; ".join(notes)
 
-    def meets(self, highest: int) -> np.ndarray:
-        """`[replicate]`: whether the peak is at most this.
+    def meets(self, endpoint: str) -> np.ndarray:
+        """`[replicate]`: whether all its slides do. It needs one that has a peak.
 
         A slide without a peak is taken to fail every endpoint in half of the replicates.
         """
-        assert self.totals is not None
-        meets = self.totals <= highest
+        counted = [slide for slide in self.slides if slide.totals is not None]
+        meets = np.all([slide.meets(endpoint) for slide in counted], axis=0)
         if not self.is_complete:
             meets[len(meets) // 2 :] = False
         return np.asarray(meets)
+
+    def measure(self, name: str) -> Counted | None:
+        """One of the histology's measures: the highest of its slides, if each has it."""
+        if not self.slides or any(name not in slide.histology for slide in self.slides):
+            return None
+        highest = np.max([slide.histology[name] for slide in self.slides], axis=0)
+        return Counted(float(percentiles(highest)[1]), highest)
 
     def row(self) -> Json:
         row: Json = self.values | {
@@ -105,11 +106,11 @@ class Group:
             slide.totals / slide.field_mm2 for slide in self.slides if slide.totals is not None
         ]
         low, middle, high = percentiles(np.max(densities, axis=0)).round(1).tolist()
-        row |= {f"p_{name}": chance(self.meets(highest)) for name, highest in ENDPOINTS.items()}
+        row |= {f"p_{name}": chance(self.meets(name)) for name in endpoints_of(self.slides)}
         row |= {
             "peak_count": peak.count,
             "peak_low": peak.interval[0],
-            "p_at_least_15": chance(~self.meets(ENDPOINTS["under_15"])),
+            "p_at_least_15": chance(~self.meets("under_15")),
             "peak_per_mm2": middle,
             "per_mm2_low": low,
         }

@@ -3,24 +3,34 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION, DIAGNOSTIC
 from eosin_tf.cohort.entries import Entry, folder_name
 from eosin_tf.counting.estimates import estimate_peak
-from eosin_tf.counting.verdict import ALL_EXCLUDED, ANOTHER_SCAN, DISAGREE, UNREADABLE
+from eosin_tf.counting.verdict import ALL_EXCLUDED, ANOTHER_SCAN, DISAGREE, UNREADABLE, Verdict
 from eosin_tf.errors import UserError
 from eosin_tf.labels.metadata import Row, assign_lines
 from eosin_tf.labels.tables import Line, Table
 from eosin_tf.result.counts import PeakEstimate
+from eosin_tf.result.histology import HistologyReplicates
 from eosin_tf.result.summary import Summary
-from eosin_tf.result_files.loading import read_peak_totals
+from eosin_tf.result_files.details import Totals
+from eosin_tf.result_files.loading import read_totals
 from eosin_tf.studies.sheet.columns import MANUAL, NAME, PATIENT, VISIT
 from eosin_tf.studies.sheet.counts import Manual, parse_manual
 
+# The highest peak that meets each trial endpoint.
+ENDPOINTS = {
+    "under_15": DIAGNOSTIC - 1,
+    "at_most_6": DEEP_REMISSION,
+    "at_most_1": COMPLETE_REMISSION,
+}
+BELOW_CRITERION = "below_criterion"  # One more, where the slides were counted with a criterion.
 OK, MISSING, UNTRUSTED = "ok", "missing", "untrusted"
 OTHER_AREA, SHARED_FILE = "in a field of another area", "also listed for another patient or visit"
 READERS_DISAGREE = "on which readers disagree"
@@ -34,6 +44,8 @@ class Slide:
     Attributes:
         entry: None if no result has its name.
         totals: `[replicate]`: its peak, as reviewed where it is. None if it has none.
+        meets_criterion: `[replicate]`, likewise, if it was counted with a criterion.
+        histology: `[replicate]` for each measure, likewise.
         problem: Why its peak is unknown, or cannot be taken for low.
         doubt: Why it is untrusted, if it is.
         copy_of: The name under which its file counts, if that is another.
@@ -48,6 +60,8 @@ class Slide:
     problem: str = ""
     doubt: str = ""
     copy_of: str = ""
+    meets_criterion: np.ndarray | None = None
+    histology: HistologyReplicates = field(default_factory=dict)
 
     @property
     def summary(self) -> Summary | None:
@@ -57,6 +71,15 @@ class Slide:
     def peak(self) -> PeakEstimate | None:
         """As the study counts it."""
         return None if self.totals is None else estimate_peak(self.totals)
+
+    def meets(self, endpoint: str) -> np.ndarray:
+        """`[replicate]`, of a slide that has a peak."""
+        assert self.totals is not None
+        if endpoint != BELOW_CRITERION:
+            return np.asarray(self.totals <= ENDPOINTS[endpoint])
+        if self.meets_criterion is None:
+            return np.zeros(len(self.totals), bool)
+        return ~self.meets_criterion
 
     @property
     def model_peak(self) -> int | None:
@@ -93,6 +116,11 @@ class Slides:
 
     listed: list[Slide]
     unlisted: list[Entry]
+
+
+def endpoints_of(slides: Iterable[Slide]) -> list[str]:
+    has_criterion = any(slide.summary and slide.summary.criterion for slide in slides)
+    return [*ENDPOINTS, BELOW_CRITERION] if has_criterion else list(ENDPOINTS)
 
 
 def is_one_area(slides: Iterable[Slide]) -> bool:
@@ -133,15 +161,15 @@ def join_slides(results: Path, entries: list[Entry], table: Table) -> Slides:
 
 def _with_result(table: Table, line: Line, entry: Entry) -> Slide:
     summary, review = entry.summary, entry.review
-    totals, field_mm2, problem = None, 1.0, ""
+    counted, field_mm2, problem = None, 1.0, ""
     if summary is None:
         problem = "failed"
     elif review.totals:
-        totals = np.array(review.totals)
+        counted = _as_reviewed(review)
     elif review.status == ALL_EXCLUDED or summary.peak is None:
         problem = "no peak"
     else:
-        totals = read_peak_totals(entry.folder, summary)
+        counted = read_totals(entry.folder, summary)
     if summary and (peak := summary.peak or summary.peak_any_tissue):
         field_mm2 = peak.hpf_mm2
     if summary and any(warning.area_mm2 is None for warning in summary.warnings):
@@ -151,8 +179,22 @@ def _with_result(table: Table, line: Line, entry: Entry) -> Slide:
     doubt = "with a warning" if entry.status == UNTRUSTED and not review.is_settled else ""
     if review.status == DISAGREE:
         doubt = READERS_DISAGREE
-    manual = _manual(table, line)
-    return Slide(entry.path, line.values, manual, entry, totals, field_mm2, problem, doubt)
+    slide = Slide(entry.path, line.values, _manual(table, line), entry)
+    slide = replace(slide, field_mm2=field_mm2, problem=problem, doubt=doubt)
+    if summary is None or counted is None:
+        return slide
+    meets_criterion = None
+    if summary.criterion and counted.weakest_field is not None:
+        meets_criterion = counted.weakest_field >= summary.criterion.threshold
+    return replace(
+        slide, totals=counted.peak, meets_criterion=meets_criterion, histology=counted.histology
+    )
+
+
+def _as_reviewed(review: Verdict) -> Totals:
+    weakest_field = np.array(review.weakest_field) if review.weakest_field else None
+    histology = {name: np.array(values) for name, values in review.histology.items()}
+    return Totals(np.array(review.totals), weakest_field, histology)
 
 
 def _manual(table: Table, line: Line) -> Manual | None:

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from eosin_tf.errors import UserError
 from eosin_tf.studies.changes import Change, Counted
-from eosin_tf.studies.groups import ENDPOINTS, INCOMPLETE, Group, make_groups
+from eosin_tf.studies.groups import INCOMPLETE, Group, make_groups
 from eosin_tf.studies.sheet.columns import ARM, PATIENT, VISIT
 from eosin_tf.studies.sheet.reading import Patient, Sheet
 from eosin_tf.studies.sheet.spelling import natural_order, value_key
-from eosin_tf.studies.slides import MISSING, OK, UNTRUSTED, Slide, is_one_area
+from eosin_tf.studies.slides import MISSING, OK, UNTRUSTED, Slide, endpoints_of, is_one_area
 
 _MOST_VISITS = _MOST_ARMS = 50
 _BASELINE_NAMES = ("baseline", "bl", "pre", "before", "screening")
@@ -52,7 +52,7 @@ class Outcome:
 
     def responds(self, endpoint: str) -> bool:
         """A missing or untrusted visit never does."""
-        return self.status == OK and self.peak is not None and self.peak <= ENDPOINTS[endpoint]
+        return self.status == OK and bool(self.group.meets(endpoint).mean() >= 0.5)
 
     @cached_property
     def change_status(self) -> str:
@@ -100,6 +100,7 @@ class Trial:
     follow_ups: list[str]
     arms: list[str]
     control: str | None
+    endpoints: list[str]
 
     @property
     def follow_up_outcomes(self) -> list[Outcome]:
@@ -139,7 +140,9 @@ def make_trial(
         for visit in filter(None, (*earlier, baseline, *follow_ups))
     }
     arms.sort(key=lambda arm: (arm != control, not arm))
-    return Trial(sheet.patients, outcomes, baseline, follow_ups, arms, control)
+    return Trial(
+        sheet.patients, outcomes, baseline, follow_ups, arms, control, endpoints_of(slides)
+    )
 
 
 def _named(option: str, given: str, column: str, values: Sequence[str]) -> str:

@@ -10,6 +10,8 @@ COMMANDS = (
     "demo",
     "predict",
     "review",
+    "sample",
+    "calibrate",
     "study",
     "train",
     "evaluate",

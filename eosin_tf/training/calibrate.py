@@ -120,7 +120,8 @@ def fit_calibration(
         spread = _fit_spread(fitted, prior.offset_spread, crowded, crowded.patients)
         fitted = replace(fitted, offset_spread=spread)
     lab_spread = _lab_spread(fitted, prior, everything[np.repeat(~is_standard, sizes)])
-    fitted = replace(fitted, offset_spread=float(np.hypot(fitted.offset_spread, lab_spread)))
+    both_spreads = float(np.hypot(fitted.offset_spread, lab_spread))
+    fitted = replace(fitted, offset_spread=both_spreads, lab_spread=lab_spread)
     fitted = _fit_curve(fitted, prior, standard)
 
     chosen = [comparison for comparison, kept in zip(comparisons, is_standard, strict=True) if kept]

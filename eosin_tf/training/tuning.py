@@ -47,9 +47,10 @@ def fine_tune(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     assert initial is not None
     trainer, notes = Trainer(plan, folder, [SEGMENTER]), list[str]()
     second_look = _stored(initial, SECOND_LOOK) if initial.second_look else None
-    start = CellFinder(
-        _stored(initial, SEGMENTER), second_look, initial.threshold, initial.calibration
-    )
+    calibration = replace(initial.calibration, lab=None)
+    if initial.calibration.lab:
+        notes.append("Your lab's calibration does not carry over. Run predict and calibrate again.")
+    start = CellFinder(_stored(initial, SEGMENTER), second_look, initial.threshold, calibration)
     cells, before, after = start, None, None
     if data.cells.training:
         cells, before, after = _tune_cells(start, data.cells, trainer, notes)

@@ -5,15 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eosin_tf.clinical import THRESHOLDS
+from eosin_tf.counting.decided import DecidedPoints, decide_points, field_geometry
 from eosin_tf.counting.estimates import chance, estimate
 from eosin_tf.counting.lattice import Lattice
-from eosin_tf.counting.reviewed import (
-    DecidedPoints,
-    Settled,
-    decide_points,
-    field_geometry,
-    recount,
-)
+from eosin_tf.counting.reviewed import Settled, recount
+from eosin_tf.counting.reviewed_criterion import recount_criterion
 from eosin_tf.counting.search import distances
 from eosin_tf.result.counts import Estimate
 from eosin_tf.result.data import ResultData
@@ -51,12 +47,14 @@ class Answer:
     """`verdicts`, `counts`, `excluded` and `confirmed` are by point, as in `DecidedPoints`.
 
     `peak` is None, and `thresholds` empty, where no tissue is left to count in. `unread_peak` is
-    the centre of the likeliest peak, unless that has been read.
+    the centre of the likeliest peak, unless that has been read. Under a criterion, those two and
+    `accepted_in_each` are about its fields.
     """
 
     peak: Estimate | None
     thresholds: dict[int, AtThreshold]
     most_accepted: int
+    accepted_in_each: int
     unread_peak: Position | None
     fields: list[FieldCount]
     verdicts: dict[int, CellVerdict]
@@ -77,18 +75,21 @@ def answer(result: ResultData, question: Question) -> Answer:
     tally = recount(result, review)
     if tally.totals is not None and result.replicate_peaks and not review.standing:
         tally = replace(tally, totals=result.replicate_peaks.totals)
+    peak = None if tally.totals is None else estimate(tally.totals)
+    own_count, rule = tally.most_accepted, result.findings.criterion
+    tally, _ = recount_criterion(result, review, tally)
     points, totals = tally.points, tally.totals
     _, radius = field_geometry(result)
-    peak, thresholds = None, {}
+    thresholds = {}
     if totals is not None:
-        peak = estimate(totals)
-        for least in THRESHOLDS.values():
+        for least in [rule.threshold] if rule else THRESHOLDS.values():
             thresholds[least] = AtThreshold(chance(totals >= least), tally.settled(least))
     has_unread_peak = totals is not None and not tally.peak_field.is_read
     return Answer(
         peak=peak,
         thresholds=thresholds,
-        most_accepted=tally.most_accepted,
+        most_accepted=own_count,
+        accepted_in_each=tally.most_accepted,
         unread_peak=tally.peak_field.centre if has_unread_peak else None,
         fields=[_count_field(points, centre, radius) for centre in question.centres],
         verdicts=points.verdicts,

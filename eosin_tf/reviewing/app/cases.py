@@ -1,27 +1,25 @@
 """One result as the app has it open, with its slide if that is at hand."""
 
 import io
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from PIL import Image
 
-from eosin_tf.counting.reviewed import field_geometry
+from eosin_tf.cohort.locating import find_image
+from eosin_tf.counting.decided import field_geometry
 from eosin_tf.errors import UserError
-from eosin_tf.images.files import known_hashes
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
-from eosin_tf.origins import cohort_folder, read_origin
+from eosin_tf.origins import read_origin
 from eosin_tf.pipeline.panes import redraw_pane
 from eosin_tf.pipeline.pictures import photograph
 from eosin_tf.result.pictures import Pane
 from eosin_tf.result_files.loading import read_result
 
 TILE = 512
-_NEAR_FOLDERS = 3
 
 
 class Case:
@@ -41,15 +39,11 @@ class Case:
 
     def find_slide(self) -> None:
         """Open the very scan that was counted, unless it is open or nowhere to be found."""
-        origin = None if self.slide else read_origin(self.folder)
-        if origin is None or not origin.image:
-            return
-        self._model = origin.model
-        for image in _likely_places(Path(origin.image), origin.path, cohort_folder(self.folder)):
+        image = None if self.slide else find_image(self.folder, self._findings.input_hash)
+        if image and (origin := read_origin(self.folder)):
+            self._model = origin.model
             with suppress(UserError, OSError):
-                if image.exists() and self._findings.input_hash in known_hashes(image):
-                    self.slide = self._open_files.enter_context(open_source(image))
-                    return
+                self.slide = self._open_files.enter_context(open_source(image))
 
     def tile(self, level: int, column: int, row: int) -> bytes:
         """A JPEG whose pixels are 2 to the power of `level` of the slide's."""
@@ -72,13 +66,3 @@ class Case:
             return redraw_pane(self.slide, self._findings, self._model, extent)
         mpp = self._findings.mpp
         return Pane(photograph(View(self.slide, mpp, mpp), extent), {})
-
-
-def _likely_places(image: Path, relative: str, out: Path) -> Iterator[Path]:
-    """Where it was; then as if it had moved with the results; then in a folder beside them."""
-    yield image
-    for near in [out, *out.parents][:_NEAR_FOLDERS]:
-        for start in range(1, len(image.parts)):
-            yield near.joinpath(*image.parts[start:])
-    with suppress(OSError):
-        yield from (neighbour / relative for neighbour in sorted(out.parent.iterdir()))

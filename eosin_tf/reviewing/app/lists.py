@@ -10,6 +10,7 @@ from eosin_tf.cohort.table import make_row
 from eosin_tf.counting.reviewed import can_be_low
 from eosin_tf.counting.verdict import DISAGREE, IN_PROGRESS, NOT_REVIEWED
 from eosin_tf.images.files import name_key
+from eosin_tf.origins import SAMPLE
 from eosin_tf.report.pages import render
 from eosin_tf.result_files.reviews import REVIEWS_LOCK
 from eosin_tf.reviewing.app.desk import Desk
@@ -36,13 +37,19 @@ def list_pages(desk: Desk) -> flask.Blueprint:
         entries = [read_entry(folder) for folder in sorted(desk.folders(), key=desk.rank_of)]
         if desk.role.reading == "open":
             entries.sort(key=lambda entry: entry.path)
-            return index_html(desk.out, entries, [make_row(entry, desk.out) for entry in entries])
+            rows = [make_row(entry, desk.out) for entry in entries]
+            return index_html(desk.out, entries, rows, in_app=True)
         if desk.role.adjudicates:
             lines = [_disputed(desk, entry) for entry in entries if _is_disputed(entry)]
         else:
             lines = [_blind(desk, entry) for entry in entries if _has_tissue(entry)]
-        is_locked = (desk.out / REVIEWS_LOCK).exists()
-        return render("reviewing/app/list.html", lines=lines, role=desk.role, is_locked=is_locked)
+        return render(
+            "reviewing/app/list.html",
+            lines=lines,
+            role=desk.role,
+            is_locked=(desk.out / REVIEWS_LOCK).exists(),
+            has_sample=(desk.out / SAMPLE).exists(),
+        )
 
     return pages
 

@@ -16,6 +16,7 @@ from eosin_tf.reviewing.app.desk import Desk, Role
 from eosin_tf.reviewing.app.guarding import guarded_app
 from eosin_tf.reviewing.app.lists import list_pages
 from eosin_tf.reviewing.app.memory import Address, Memory
+from eosin_tf.reviewing.app.sample import sample_pages
 from eosin_tf.reviewing.app.slides import slide_pages
 from eosin_tf.reviewing.app.tickets import Tickets
 from eosin_tf.reviewing.app.watching import watching
@@ -42,7 +43,7 @@ def serving(
     listener, address = _listen(port, memory.content.addresses)
     with listener, watching(desk) as on_saved:
         memory.keep_address(address)
-        pages = [list_pages(desk), slide_pages(desk, memory, on_saved)]
+        pages = [list_pages(desk), sample_pages(desk, memory), slide_pages(desk, memory, on_saved)]
         app = guarded_app(pages, address.secret, tickets, hides_names=desk.role.is_blind)
         server = make_server(
             _HOST, address.port, app, True, request_handler=_Unlogged, fd=listener.fileno()

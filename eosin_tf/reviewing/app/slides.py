@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import flask
-import msgspec
 from flask import Response, abort, request
 
 from eosin_tf.labels.reviews import check_shapes
@@ -18,16 +16,16 @@ from eosin_tf.reviewing.app.answers import Question, answer, further_field
 from eosin_tf.reviewing.app.cases import Case
 from eosin_tf.reviewing.app.desk import Desk, login_name
 from eosin_tf.reviewing.app.memory import Memory
+from eosin_tf.reviewing.app.messages import as_json, sent
 from eosin_tf.reviewing.page.content import pane_data
-from eosin_tf.reviewing.page.rendering import report_html
+from eosin_tf.reviewing.page.rendering import measures_html, report_html
 from eosin_tf.reviewing.page.setting import LOCKED, Served, Setting
-from eosin_tf.storage import json_bytes, json_hash
+from eosin_tf.storage import json_hash
 
 _COARSEST_LEVEL = 12
 _NO_RESULT = "This result has been moved, or is being counted again. Open it from the list."
 _NO_SLIDE = "The slide is no longer where it was counted. Run predict on it in its new place."
 _SCANNED_ANEW = "The slide has been scanned anew since this page was opened."
-Sent = TypeVar("Sent")
 
 
 @dataclass(frozen=True)
@@ -90,9 +88,9 @@ def slide_pages(desk: Desk, memory: Memory, on_saved: Callable[[], None]) -> fla
         return Setting(index_link, notes, is_locked(case.folder), served)
 
     def question() -> Question:
-        sent = _sent(Question)
-        actions = _checked(sent.actions)
-        return sent if role.reading == "open" else replace(sent, actions=role.own(actions))
+        asked = sent(Question)
+        actions = _checked(asked.actions)
+        return asked if role.reading == "open" else replace(asked, actions=role.own(actions))
 
     @pages.get("/<path:name>/report.html")
     def report(name: str) -> str:
@@ -106,20 +104,27 @@ def slide_pages(desk: Desk, memory: Memory, on_saved: Callable[[], None]) -> fla
     @pages.post("/<path:name>/count")
     def count(name: str) -> Response:
         counted = answer(shown_case(name).result, question())
-        return _json(counted if role.reading == "open" else counted.without_model())
+        return as_json(counted if role.reading == "open" else counted.without_model())
 
     @pages.post("/<path:name>/further")
     def further(name: str) -> Response:
         field = further_field(shown_case(name).result, question())
-        return _json(replace(field, estimate=None) if field and role.reading != "open" else field)
+        return as_json(replace(field, estimate=None) if field and role.reading != "open" else field)
+
+    @pages.post("/<path:name>/histology")
+    def histology(name: str) -> Response:
+        if role.reading != "open":
+            abort(404)
+        result = shown_case(name).result
+        return as_json(measures_html(result, result.review_of(_checked(sent(list[Action])))))
 
     @pages.post("/<path:name>/actions")
     def actions(name: str) -> Response:
         case = shown_case(name)
-        if sent := role.own(_checked(_sent(list[Action]))):
+        if new := role.own(_checked(sent(list[Action]))):
             if is_locked(case.folder):
                 abort(423, LOCKED)
-            add_actions(case.folder, case.result, sent)
+            add_actions(case.folder, case.result, new)
             on_saved()
             if not role.reader and (typed := request.args.get("reader")):
                 memory.keep_reader(typed)
@@ -127,7 +132,7 @@ def slide_pages(desk: Desk, memory: Memory, on_saved: Callable[[], None]) -> fla
         setting, review = setting_of(name, case, found), found.review or case.result.review_of([])
         own = review.only(role.reading, role.reader if role.reading == "blind" else None)
         blind = len(review.only("blind").actions) if role.adjudicates else None
-        return _json(Saved(own.actions, list(setting.notes), setting.why_closed(review), blind))
+        return as_json(Saved(own.actions, list(setting.notes), setting.why_closed(review), blind))
 
     @pages.get("/<path:name>/tile/<int:level>/<int:column>/<int:row>.jpg")
     def tile(name: str, level: int, column: int, row: int) -> Response:
@@ -144,20 +149,9 @@ def slide_pages(desk: Desk, memory: Memory, on_saved: Callable[[], None]) -> fla
             abort(400)
         inside = (min(max(x, 0), bounds.right), min(max(y, 0), bounds.bottom))
         hides_model = role.reading != "open"
-        return _json(pane_data(case.pane(*inside, has_maps=not hides_model), hides_model))
+        return as_json(pane_data(case.pane(*inside, has_maps=not hides_model), hides_model))
 
     return pages
-
-
-def _json(content: object) -> Response:
-    return Response(json_bytes(content), mimetype="application/json")
-
-
-def _sent(kind: type[Sent]) -> Sent:
-    try:
-        return msgspec.json.decode(request.get_data(), type=kind)
-    except msgspec.MsgspecError:
-        abort(400, "The page sent damaged decisions.")
 
 
 def _checked(actions: list[Action]) -> list[Action]:

@@ -6,14 +6,16 @@ import zlib
 import numpy as np
 
 from eosin_tf.clinical import THRESHOLDS
-from eosin_tf.counting import reviewed
+from eosin_tf.counting import decided, reviewed
+from eosin_tf.counting.criterion import LEAST_GAP_RADII
 from eosin_tf.counting.lattice import LATTICE_STEPS
 from eosin_tf.counting.search import distances
-from eosin_tf.counting.verdict import Verdict, judge_review, sides_of
+from eosin_tf.counting.verdict import Verdict, judge_review, sides_of, sides_of_rule
 from eosin_tf.labels.qupath import COLOURS
 from eosin_tf.labels.reviews import AREA_CLASSES, CELL_CLASSES
 from eosin_tf.report.pages import data_url
 from eosin_tf.result.audit import ACTION_WORDS
+from eosin_tf.result.counts import Rule
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.decisions import SAME_PLACE_UM, Review, polygons_of
 from eosin_tf.result.pictures import Pane
@@ -27,12 +29,16 @@ _MOST_OFFLINE_POINTS = 4000  # Their replicates take over 1 MB. Past this, the d
 def page_data(result: ResultData, setting: Setting) -> Json:
     """What a central reader must not know is left out here, not hidden by the page."""
     summary, pictures, regions, app = result.findings, result.pictures, result.regions, setting.app
-    centres, radius = reviewed.field_geometry(result)
-    points = reviewed.page_points(result)
+    centres, radius = decided.field_geometry(result)
+    points = decided.page_points(result)
     is_shown = distances(points, centres).min(1) <= 1.5 * radius
     rows = np.arange(len(points)) if app else _rows_to_mail(result, points, radius, is_shown)
     is_partial = len(rows) < len(points)
+    # Offline, the page tries no other fields for a criterion than those that it has.
+    has_several_fields = summary.criterion is not None and summary.criterion.fields > 1
+    can_search = not is_partial and (app is not None or not has_several_fields)
     backdrops = [pictures.overview, None if setting.hides_model else pictures.density]
+    basal_zone = None if setting.hides_model else regions.basal_zone
     review = result.review or result.review_of([])
     data = {
         "app": app,
@@ -44,10 +50,10 @@ def page_data(result: ResultData, setting: Setting) -> Json:
         "notes": setting.notes,
         "hidesModel": setting.hides_model,
         "showsOwnCount": setting.hides_model or bool(review.blind_readers),
-        "rules": _rules(),
+        "rules": _rules(summary.criterion),
         "hasFields": bool(summary.fields),
         "hasPeak": summary.peak is not None,
-        "canBeLow": reviewed.can_be_low(summary) and not is_partial,
+        "canBeLow": reviewed.can_be_low(summary) and can_search,
         "warnings": [warning.places for warning in summary.warnings],
         "radius": radius,
         "points": points[rows],
@@ -59,6 +65,7 @@ def page_data(result: ResultData, setting: Setting) -> Json:
         ],
         "backdrops": [{"image": data_url(one), "box": one.box} for one in backdrops if one],
         "epithelium": polygons_of(regions.epithelium) if regions.epithelium else [],
+        "basalZone": polygons_of(basal_zone) if basal_zone else [],
         "epitheliumMm2": summary.epithelium_mm2,
         "roi": polygons_of(regions.roi) if regions.roi else None,
         "fragments": [polygons_of(outline) for outline in regions.fragments.values()],
@@ -122,27 +129,34 @@ def _central_reading(review: Review, verdict: Verdict, setting: Setting) -> Json
 def _replicates(result: ResultData, rows: np.ndarray) -> Json:
     """What the offline page counts from."""
     outcomes = zlib.compress(result.replicates.packed[rows].tobytes(), 1)
-    peaks = result.replicate_peaks
+    peaks, chosen = result.replicate_peaks, result.criterion_fields
     return {
+        "ownFields": (chosen.centres / result.findings.mpp).round(2) if chosen else None,
+        "ownWeakest": chosen.totals[:, -1] if chosen else None,
         "outcomes": base64.b64encode(outcomes).decode(),
         "ownCentres": reviewed.own_centres(result),
         "ownTotals": peaks.totals if peaks else None,
     }
 
 
-def _rules() -> Json:
+def _rules(rule: Rule | None) -> Json:
     """Python's constants, so that the page has none of its own."""
+    thresholds: list[Json] = [
+        {"least": least, "fields": 1, "isRemission": least != named, **sides_of(named)}
+        for named, least in THRESHOLDS.items()
+    ]
+    if rule:
+        question: Json = {"least": rule.threshold, "fields": rule.fields, "isRemission": False}
+        thresholds = [question | sides_of_rule(rule)]
     return {
-        "thresholds": [
-            {"least": least, "isRemission": least != named, **sides_of(named)}
-            for named, least in THRESHOLDS.items()
-        ],
+        "thresholds": thresholds,
+        "leastGapRadii": LEAST_GAP_RADII,
         "replicates": REPLICATES,
         "samePlaceUm": SAME_PLACE_UM,
-        "sameCellUm": reviewed.SAME_CELL_UM,
+        "sameCellUm": decided.SAME_CELL_UM,
         "latticeSteps": LATTICE_STEPS,
         "latticeFields": reviewed.LATTICE_FIELDS,
-        "roundingSlack": reviewed.ROUNDING_SLACK,
+        "roundingSlack": decided.ROUNDING_SLACK,
         "settledChance": reviewed.SETTLED_CHANCE,
         "mostUnreadShare": reviewed.MOST_UNREAD_SHARE,
         "classes": CELL_CLASSES | AREA_CLASSES,

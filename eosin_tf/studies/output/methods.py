@@ -47,6 +47,11 @@ def _counting(study: Study) -> Iterator[str]:
         f"For each {' and '.join(study.sheet.by)}, the peak is the highest over its slides in each "
         "replicate, with the calibration error shared between slides."
     )
+    if rules := [summary.criterion.in_words for summary in summaries if summary.criterion]:
+        yield (
+            f"A {' and '.join(study.sheet.by)} is below the criterion if none of its slides has "
+            f"{_each(rules)}, where those fields do not overlap."
+        )
     if reviewed := sum(slide.is_reviewed for slide in slides):
         yield (
             f"The counts of {reviewed:,} of the images follow a reader's decisions, which settled "

@@ -15,13 +15,14 @@ from urllib.parse import quote
 
 from eosin_tf.clinical import THRESHOLDS
 from eosin_tf.report.pages import render
+from eosin_tf.result.histology import SHARES, TITLES
 from eosin_tf.result_files.loading import REPORT_FILE
 from eosin_tf.storage import Json
 from eosin_tf.studies.agreement import ADDED_CELLS, Agreement, count_at
 from eosin_tf.studies.flow import slide_flow, slide_steps
-from eosin_tf.studies.groups import ENDPOINTS
+from eosin_tf.studies.histology import summarise_changes
 from eosin_tf.studies.output.methods import names_of_tests
-from eosin_tf.studies.slides import Slide
+from eosin_tf.studies.slides import Slide, endpoints_of
 from eosin_tf.studies.study import Study
 from eosin_tf.studies.trial import Outcome, Trial
 
@@ -65,7 +66,10 @@ def study_page(
         compared=compared,
         most_useful=study.to_review[: _enough_to_review(study)],
         tests=names_of_tests(study),
-        endpoints=ENDPOINTS,
+        endpoints=endpoints_of(study.slides.listed),
+        measure_changes=summarise_changes(study.trial) if study.trial else [],
+        measure_titles=TITLES,
+        shares=SHARES,
         thresholds=THRESHOLDS,
         added_cells=ADDED_CELLS,
         example_counts=_EXAMPLE_COUNTS,
@@ -99,7 +103,7 @@ def _patient_tags(trial: Trial | None, outcome: Outcome) -> Iterator[str]:
     assert trial
     arm = trial.arms.index(outcome.patient.arm)
     yield from (f"visit{trial.follow_ups.index(outcome.visit)}", f"arm{arm}", outcome.status)
-    yield from filter(outcome.responds, ENDPOINTS)
+    yield from filter(outcome.responds, trial.endpoints)
     if outcome.percent_change:
         yield "changed"
     # The control's patients stand behind every arm's difference.

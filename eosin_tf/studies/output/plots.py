@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eosin_tf.studies.arms import ArmVisit
-from eosin_tf.studies.groups import ENDPOINTS, INCOMPLETE, Group
+from eosin_tf.studies.groups import INCOMPLETE, Group
 from eosin_tf.studies.output.axes import (
     COLUMN_INCHES,
     GUIDE,
@@ -54,7 +54,7 @@ def _draw_estimate(axes: Axes, trial: Trial, arm: str, tick: int, figure: Interv
 
 def plot_responders(trial: Trial, arms: Sequence[ArmVisit]) -> Figure:
     """The main analysis, with its 95% intervals."""
-    ticks = [(visit, name) for visit in trial.follow_ups for name in ENDPOINTS]
+    ticks = [(visit, name) for visit in trial.follow_ups for name in trial.endpoints]
     labels = [f"{name.replace('_', ' ')}\n{_wrapped(visit)}" for visit, name in ticks]
     figure, axes = _by_arm(trial, labels)
     for arm in arms:

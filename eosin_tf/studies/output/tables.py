@@ -3,19 +3,21 @@
 import math
 from dataclasses import dataclass
 
-from eosin_tf.counting.estimates import chance
+from eosin_tf.counting.estimates import chance, percentiles
+from eosin_tf.result.histology import TITLES
 from eosin_tf.storage import Json
 from eosin_tf.studies.arms import Analysis, ArmVisit, Measure
 from eosin_tf.studies.changes import Counted
 from eosin_tf.studies.flow import LISTED, slide_flow
-from eosin_tf.studies.groups import ENDPOINTS, GROUP_COLUMNS
+from eosin_tf.studies.groups import GROUP_COLUMNS
+from eosin_tf.studies.histology import MeasureChange, measure_changes
 from eosin_tf.studies.sheet.columns import ARM, MANUAL, NAME, PATIENT, VISIT
-from eosin_tf.studies.slides import MISSING, UNTRUSTED, Slide
+from eosin_tf.studies.slides import ENDPOINTS, MISSING, UNTRUSTED, Slide, endpoints_of
 from eosin_tf.studies.study import Study
 from eosin_tf.studies.trial import Outcome
 
 TABLE_NAMES = (
-    *("patients", "arms", "to_review", "changes", "responders"),
+    *("patients", "arms", "to_review", "changes", "histology", "responders"),
     *("groups", "slides", "unmatched", "flow", "disagreements"),
 )
 _SHARE_DIGITS, _PERCENT_DIGITS = 4, 1
@@ -30,6 +32,7 @@ _SLIDE_COLUMNS = (
         "untrusted_because",
         "copy_of",
     ),
+    *("p_criterion", *TITLES),
 )
 _PATIENT_COLUMNS = (
     *(PATIENT, ARM, VISIT, "baseline_peak", "peak", "status", *ENDPOINTS),
@@ -57,8 +60,11 @@ def study_tables(study: Study) -> dict[str, Csv]:
     """By name, without `.csv`."""
     unmatched = [{NAME: s.name, "lacks": "a result"} for s in study.slides.listed if not s.entry]
     unmatched += [{NAME: entry.path, "lacks": "a row"} for entry in study.slides.unlisted]
+    endpoints = endpoints_of(study.slides.listed)
+    further = [name for name in endpoints if name not in ENDPOINTS]
+    group_columns = [*study.sheet.by, *GROUP_COLUMNS, *(f"p_{name}" for name in further)]
     tables = {
-        "groups": Csv([*study.sheet.by, *GROUP_COLUMNS], [group.row() for group in study.groups]),
+        "groups": Csv(group_columns, [group.row() for group in study.groups]),
         "slides": _slides(study),
         "unmatched": Csv([NAME, "lacks"], unmatched),
         "flow": _flow(study),
@@ -68,9 +74,10 @@ def study_tables(study: Study) -> dict[str, Csv]:
     if trial := study.trial:
         outcomes = trial.follow_up_outcomes
         arm = [ARM] if ARM in study.sheet.table.titles else []
-        responders = [_responder_row(one, name) for one in study.arms for name in ENDPOINTS]
+        responders = [_responder_row(one, name) for one in study.arms for name in endpoints]
+        patients = [_patient_row(outcome, endpoints) for outcome in outcomes]
         tables |= {
-            "patients": Csv(list(_PATIENT_COLUMNS), list(map(_patient_row, outcomes))),
+            "patients": Csv([*_PATIENT_COLUMNS, *further], patients),
             "arms": _arms(study),
             "to_review": _to_review(study),
             "responders": Csv([VISIT, *arm, *_RESPONDER_COLUMNS], responders),
@@ -78,6 +85,8 @@ def study_tables(study: Study) -> dict[str, Csv]:
         if trial.baseline:
             columns = [PATIENT, VISIT, *arm, *_CHANGE_COLUMNS]
             tables["changes"] = Csv(columns, list(map(_change_row, outcomes)))
+        if measured := list(map(_measure_row, measure_changes(trial))):
+            tables["histology"] = Csv(list(measured[0]), measured)
     return tables
 
 
@@ -112,6 +121,10 @@ def _slide_row(slide: Slide) -> Json:
         low, high = peak.interval
         row |= {"peak_count": peak.count, "peak_low": low, "peak_high": high}
         row |= {key: value for key, value in vars(peak).items() if key in _SLIDE_COLUMNS}
+    if slide.meets_criterion is not None:
+        row["p_criterion"] = chance(slide.meets_criterion)
+    for name, values in slide.histology.items():
+        row[name] = rounded(percentiles(values)[1], 3)
     return row
 
 
@@ -119,9 +132,9 @@ def _who(outcome: Outcome) -> Json:
     return {PATIENT: outcome.patient.name, ARM: outcome.patient.arm, VISIT: outcome.visit}
 
 
-def _patient_row(outcome: Outcome) -> Json:
+def _patient_row(outcome: Outcome, endpoints: list[str]) -> Json:
     group, percent = outcome.group, outcome.percent_change
-    row = _who(outcome) | {name: int(outcome.responds(name)) for name in ENDPOINTS}
+    row = _who(outcome) | {name: int(outcome.responds(name)) for name in endpoints}
     row |= {
         "baseline_peak": outcome.baseline_peak,
         "peak": outcome.peak,
@@ -149,6 +162,14 @@ def _change_row(outcome: Outcome) -> Json:
     return row
 
 
+def _measure_row(measured: MeasureChange) -> Json:
+    numbers = (measured.before.value, measured.after.value, *_with_range(measured.change))
+    names = ("baseline", "value", "change", "change_low", "change_high")
+    row = _who(measured.outcome) | {"measure": measured.name}
+    row |= {name: rounded(number, 3) for name, number in zip(names, numbers, strict=True)}
+    return row | {"status": measured.outcome.change_status}
+
+
 def _with_range(figure: Counted) -> tuple[float, float, float]:
     return figure.value, *figure.counting_range
 
@@ -170,7 +191,7 @@ def _responder_row(arm: ArmVisit, endpoint: str) -> Json:
 
 
 def _arms(study: Study) -> Csv:
-    rows = [_arm_row(arm, name) for arm in study.follow_up_arms for name in ENDPOINTS]
+    rows = [_arm_row(arm, name) for arm in study.follow_up_arms for name in arm.endpoints]
     without_rows = [VISIT, "endpoint", ARM, "responders", "patients", "share", "low", "high"]
     return Csv(list(rows[0]) if rows else without_rows, rows)
 

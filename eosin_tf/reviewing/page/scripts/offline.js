@@ -45,6 +45,20 @@ export async function makeOfflineCounter(data) {
     }
     if (!standing.length) totals = replicates.ownTotals ?? totals;
 
+    const peak = estimateOf(totals);
+    let acceptedInEach = mostAccepted;
+    const [{ fields }] = rules.thresholds;
+    if (fields > 1) {
+      const accepted = (centre) => pointsIn(centre).filter((one) => one.isAccepted).length;
+      acceptedInEach = leastInEach(known, accepted, fields, rules.leastGapRadii * data.radius);
+      const cellsAt = (centre, n) =>
+        centre[0] === null ? 0 : pointsIn(centre).reduce((sum, one) => sum + one.weights[n], 0);
+      totals = standing.length
+        ? replicates.ownFields.map((own, n) => Math.min(...own.map((at) => cellsAt(at, n))))
+        : replicates.ownWeakest;
+      peakField.isRead = true; // There is no low count to settle here.
+    }
+
     const drawn = areas.map(({ verdict }) => verdict).filter((name) => name !== "confirmed");
     const hasRegion = data.hasPeak || !data.hasFields || drawn.includes("included");
     const hasTissue = hasRegion && (!drawn.length || points.some((one) => one.counts));
@@ -53,12 +67,13 @@ export async function makeOfflineCounter(data) {
       const chance = Number(((reached + 0.5) / (totals.length + 1)).toFixed(4));
       const isLow = peakField.isRead && data.canBeLow && chance < rules.settledChance;
       const low = isLow ? "low" : null;
-      return [least, { chance, settled: mostAccepted >= least ? "high" : low }];
+      return [least, { chance, settled: acceptedInEach >= least ? "high" : low }];
     };
     return {
-      peak: hasTissue ? estimateOf(totals) : null,
+      peak: hasTissue ? peak : null,
       thresholds: Object.fromEntries(hasTissue ? rules.thresholds.map(atThreshold) : []),
       most_accepted: mostAccepted,
+      accepted_in_each: acceptedInEach,
       unread_peak: hasTissue && !peakField.isRead ? peakField.centre : null,
       fields: centres.map((centre) => ({
         centre,
@@ -71,6 +86,18 @@ export async function makeOfflineCounter(data) {
       confirmed: points.map((one) => one.isConfirmed),
     };
   };
+}
+
+// The most that so many of these fields each hold, without overlapping.
+function leastInEach(centres, countOf, fields, gap) {
+  const leastOf = (order) => {
+    const taken = [];
+    for (const centre of order)
+      if (taken.length < fields && taken.every((other) => distance(centre, other) >= gap))
+        taken.push(centre);
+    return taken.length === fields ? Math.min(...taken.map(countOf)) : 0;
+  };
+  return Math.max(leastOf(centres), leastOf(centres.toSorted((a, b) => countOf(b) - countOf(a))));
 }
 
 // The nearest pairs first. An accepted cell that matches no candidate becomes a further point.

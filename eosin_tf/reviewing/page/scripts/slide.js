@@ -19,6 +19,11 @@ export async function setPane(field, pane) {
   setLayer();
 }
 
+export function showLayer(name) {
+  $("layer").value = name;
+  setLayer();
+}
+
 function setLayer() {
   viewer.setLayer($("layer").value, fields.map(({ pane }) => pane).filter(Boolean));
   $("legend").textContent = $("layer").selectedOptions[0].dataset.legend ?? "";

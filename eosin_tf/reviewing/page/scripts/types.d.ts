@@ -25,6 +25,7 @@ type Answer = {
   peak: Estimate | null;
   thresholds: Record<number, { chance: number | null; settled: "high" | "low" | null }>;
   most_accepted: number;
+  accepted_in_each: number;
   unread_peak: Position | null;
   fields: FieldCount[];
   verdicts: Record<number, CellVerdict>;

@@ -1,6 +1,6 @@
 // The slide, with pan and zoom as the SVG's viewBox. In the app, tiles sharpen it anywhere.
 
-import { drawCells, drawFields, drawImage, drawRegions, svgElement } from "./drawing.js";
+import { drawCells, drawFields, drawImage, drawRegions, pathOf, svgElement } from "./drawing.js";
 import { distance, inBox, rounded } from "./geometry.js";
 
 const TILE = 512;
@@ -13,6 +13,7 @@ export function makeViewer(svg, scaleBar, data) {
   const { mpp } = data;
   const groups = Array.from({ length: 8 }, () => svgElement(svg, "g"));
   const [backdrop, sharp, panes, density, layers, marks, place, gesture] = groups;
+  density.classList.add("density");
   // Cuts them at the slide's edge.
   const tiles = svgElement(sharp, "svg", { width: data.size[0], height: data.size[1] });
   data.backdrops.forEach(({ image, box }, number) =>
@@ -174,6 +175,9 @@ export function makeViewer(svg, scaleBar, data) {
     },
     setLayer(name, shownPanes) {
       layers.replaceChildren();
+      svg.classList.toggle("zones", name === "basal");
+      if (name === "basal")
+        svgElement(layers, "path", { d: pathOf(data.basalZone), class: "basal" });
       for (const pane of shownPanes.filter(({ layers: own }) => own[name])) {
         const [x, y, width, height] = pane.layerBox;
         svgElement(layers, "rect", { x, y, width, height, fill: "#20232c", opacity: 0.6 });

@@ -21,19 +21,20 @@ export function statusOf(answer, threshold, data, { isConfirmed, hasReadField, c
       ? "All tissue is excluded, so there is no count."
       : "If there is epithelium, draw it to get a count.";
   const { chance, settled } = answer.thresholds[threshold.least];
-  const accepted = answer.most_accepted;
-  if (settled === "high")
-    return `Settled: ${threshold.high}. ${accepted} are accepted in one field.`;
+  const accepted = answer.accepted_in_each;
+  const where = threshold.fields > 1 ? `in each of ${threshold.fields} fields` : "in one field";
+  if (settled === "high") return `Settled: ${threshold.high}. ${accepted} are accepted ${where}.`;
   if (settled === "low") return `Settled: ${threshold.low}.`;
   if (data.hidesModel && !hasReadField) return "Not settled: read a field to its end.";
-  const sofar = `Not settled: ${accepted} of ${threshold.least} accepted in one field.`;
+  const sofar = `Not settled: ${accepted} of ${threshold.least} accepted ${where}.`;
   if (chance > 0.5) return sofar;
   if (data.warnings.length) return `${sofar} With a caution, a low count cannot be settled.`;
   if (!data.hasPeak) return `${sofar} In drawn epithelium alone, a low count cannot be settled.`;
   const advice = "go on in eosin review, with the slide";
   if (!canGoOn || !data.canBeLow)
     return `${sofar} The rest of the doubt lies outside the fields stored here: ${advice}.`;
-  if (answer.unread_peak) return `${sofar} To settle a low count, read the highest field.`;
+  const deciding = `the highest field${threshold.fields > 1 ? " that falls short" : ""}`;
+  if (answer.unread_peak) return `${sofar} To settle a low count, read ${deciding}.`;
   return `${sofar} To settle a low count, read the next fields.`;
 }
 

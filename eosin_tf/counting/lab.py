@@ -1,0 +1,40 @@
+"""What a lab's calibration means for one image."""
+
+import math
+from dataclasses import replace
+
+from eosin_tf.detection.familiarity import distance_between
+from eosin_tf.model.calibration import Calibration, LabCalibration
+from eosin_tf.result.counts import Caution
+
+_FARTHEST_LIKE = 3.0  # From the nearest of the lab's slides, as `distance_between` measures.
+_UNLIKE = (
+    "Its stain or focus is unlike that of the slides that this model was calibrated on, so the "
+    "calibration may not hold. Add such slides to the sample, and calibrate again."
+)
+
+
+def is_like(lab: LabCalibration, look: list[float]) -> bool:
+    """Whether an image looks like any that the lab has calibrated on."""
+    known = [slide.look for slide in lab.slides if slide.look]
+    if not look or not known:
+        return True
+    return min(distance_between(look, other) for other in known) <= _FARTHEST_LIKE
+
+
+def within_lab(calibration: Calibration, input_hash: str) -> Calibration:
+    """With the spread between the lab's own slides, in place of that between any two labs.
+
+    The verdicts measure the mean of the sampled slides. One of those lies nearer to that mean than
+    a new slide does.
+    """
+    lab = calibration.lab
+    assert lab is not None
+    shares = {slide.input_hash: slide.share for slide in lab.slides}
+    of_the_mean = sum(share**2 for share in shares.values())
+    variance_share = max(1 + of_the_mean - 2 * shares.get(input_hash, 0), 0)
+    return replace(calibration, offset_spread=lab.slide_spread * math.sqrt(variance_share))
+
+
+def unlike_calibration(tissue_mm2: float) -> Caution:
+    return Caution("unlike_calibration", round(tissue_mm2, 4), _UNLIKE)

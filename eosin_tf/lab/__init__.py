@@ -1,0 +1,1 @@
+"""A lab's own calibration: its sample, the fit to its verdicts, and the report on both."""

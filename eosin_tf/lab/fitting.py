@@ -1,0 +1,158 @@
+"""The posterior of a lab's slope, offset and rate of missed cells, on a grid.
+
+A reader errs now and then. Without a term for that, a few slips among thousands of faint
+candidates would pass for cells that the model overlooks, and multiply the count.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eosin_tf.inference.logistic import expit
+from eosin_tf.lab.population import Scored
+from eosin_tf.lab.readings import Judged, Readings, ReadWindow
+from eosin_tf.model.calibration import Calibration
+from eosin_tf.result.replicates import REPLICATES
+
+_OFFSET_STEP, _LOG_SLOPE_STEP = 0.1, 0.08
+_OFFSETS = np.arange(-60, 61) * _OFFSET_STEP
+_SLOPES = np.exp(np.arange(-20, 13) * _LOG_SLOPE_STEP)
+_MISSED = np.geomspace(0.002, 1.5, 24)
+# The prior is the model's own calibration, with these spreads. The offset's has Student's tails.
+_OFFSET_SCALE, _OFFSET_DEGREES, _LOG_SLOPE_SD = 0.9, 3, 0.3
+_LEAST_MISSED, _LOG_MISSED_SD = 0.015, 1.1
+_SLIP_RATES = np.array([0.002, 0.02, 0.05, 0.1, 0.18])
+_SLIP_PRIOR = np.array([0.75, 0.12, 0.06, 0.05, 0.02])
+_LEAST_SLIDE_SPREAD, _LOG_SLIDE_SPREAD_SD = 0.2, 0.5
+_SLIDE_OFFSETS, _SLIDE_OFFSET_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`[replicate]` each: draws. `slips` is the share of verdicts that contradict the truth."""
+
+    slopes: np.ndarray
+    offsets: np.ndarray
+    missed_per_cell: np.ndarray
+    slips: np.ndarray
+
+    def chances(self, candidates: Scored, spread: float) -> np.ndarray:
+        """`[candidate]`: under the mean curve, as `predict` will give them."""
+        spread = float(np.hypot(spread, self.offsets.std()))
+        return cell_chances(candidates, self.slopes.mean(), self.offsets.mean(), spread)
+
+    def totals(self, candidates: Scored, spread: float) -> np.ndarray:
+        """`[replicate]`: the expected number of cells, with those that are no candidate."""
+        # Millions of candidates have a few hundred scores, once those are rounded.
+        rounded = np.column_stack([candidates.logits, candidates.spreads]).round(1)
+        kinds, sizes = np.unique(rounded, axis=0, return_counts=True)
+        alike = Scored(sizes, kinds, kinds[:, 0], kinds[:, 1])
+        chances = cell_chances(alike, self.slopes[:, None], self.offsets[:, None], spread)
+        return np.asarray(chances @ sizes * (1 + self.missed_per_cell))
+
+
+def cell_chances(
+    candidates: Scored, slope: np.ndarray | float, offset: np.ndarray | float, spread: float
+) -> np.ndarray:
+    """`[..., candidate]`: the mean over its draws and a normal offset, as MacKay has it."""
+    variance = (slope * candidates.spreads) ** 2 + spread**2
+    return expit((slope * candidates.logits + offset) / np.sqrt(1 + np.pi / 8 * variance))
+
+
+def fit_lab(candidates: Scored, readings: Readings, base: Calibration) -> Posterior:
+    """Draws from the posterior, the same for the same verdicts.
+
+    Args:
+        candidates: The population.
+        readings: What the lab has read.
+        base: The model's calibration.
+    """
+    spread = usual_slide_spread(base)
+
+    def on_grid(rows: np.ndarray) -> np.ndarray:
+        """`[slope, offset, candidate]`."""
+        slopes, offsets = _SLOPES[:, None, None], _OFFSETS[:, None]
+        return cell_chances(candidates[rows], slopes, offsets, spread).astype(np.float32)
+
+    judged, chances = readings.judged, on_grid(readings.judged.rows)
+    by_slips = [_log_likelihood(_as_read(chances, rate), judged).sum(-1) for rate in _SLIP_RATES]
+    by_missed = np.zeros((len(_SLOPES), len(_OFFSETS), len(_MISSED)))
+    verdicts = dict(zip(judged.rows.tolist(), judged.verdicts.tolist(), strict=True))
+    for window in readings.windows:
+        if window.missed is None:
+            by_missed += _typed_window(window, on_grid(np.append(window.others, window.centre)))
+        else:
+            found = sum(verdicts[row] for row in window.others)
+            by_missed += _clicked_window(window.missed, found)
+    log_posterior = np.stack(by_slips, -1)[..., None, :] + by_missed[..., None] + _log_prior(base)
+    return _draws(np.exp(log_posterior - log_posterior.max()))
+
+
+def usual_slide_spread(base: Calibration) -> float:
+    return max(base.patient_spread, _LEAST_SLIDE_SPREAD)
+
+
+def fit_slide_spread(
+    candidates: Scored, judged: Judged, posterior: Posterior, base: Calibration
+) -> float:
+    """How far the lab's slides differ. Few verdicts on each leave it at the model's own."""
+    chosen, steps = candidates[judged.rows], np.linspace(-3, 3, 25)
+    spreads = usual_slide_spread(base) * np.exp(_LOG_SLIDE_SPREAD_SD * steps)
+    offsets = posterior.offsets.mean() + spreads[:, None, None] * _SLIDE_OFFSETS[:, None]
+    chances = cell_chances(chosen, posterior.slopes.mean(), offsets, 0)
+    by_candidate = _log_likelihood(_as_read(chances, posterior.slips.mean()), judged)
+    by_slide = by_candidate @ (chosen.slide[:, None] == np.unique(chosen.slide))
+    likelihoods = _SLIDE_OFFSET_WEIGHTS @ np.exp(by_slide - by_slide.max((0, 1)))
+    log_posterior = np.log(likelihoods + 1e-300).sum(-1) - steps**2 / 2
+    weights = np.exp(log_posterior - log_posterior.max())
+    return float(weights @ spreads / weights.sum())
+
+
+def _as_read(chances: np.ndarray, slip_rate: float) -> np.ndarray:
+    return np.float32(slip_rate) + np.float32(1 - 2 * slip_rate) * chances
+
+
+def _log_likelihood(yes_chances: np.ndarray, judged: Judged) -> np.ndarray:
+    verdicts = judged.verdicts.astype(np.float32)
+    return np.asarray(verdicts * np.log(yes_chances) + (1 - verdicts) * np.log1p(-yes_chances))
+
+
+def _clicked_window(missed: int, found: float) -> np.ndarray:
+    """`[missed rate]`, by Poisson. `found` leaves out the centre, which is there by design."""
+    means = _MISSED * (found + 0.5)
+    return np.asarray(missed * np.log(means) - means)
+
+
+def _typed_window(window: ReadWindow, chances: np.ndarray) -> np.ndarray:
+    """`[slope, offset, missed rate]`, for a count that has Student's tails around its mean."""
+    missed = _MISSED * (chances[..., :-1].sum(-1, keepdims=True) + 0.5)
+    mean = chances.sum(-1, keepdims=True) + missed
+    variance = (chances * (1 - chances)).sum(-1, keepdims=True) + missed + 0.25
+    squares = (window.cells - mean) ** 2 / variance
+    return np.asarray(-0.5 * np.log(variance) - 4.5 * np.log1p(squares / 8))
+
+
+def _log_prior(base: Calibration) -> np.ndarray:
+    """`[slope, offset, missed rate, slip rate]`."""
+    slope = -((np.log(_SLOPES) / _LOG_SLOPE_SD) ** 2) / 2
+    offset = (
+        -(_OFFSET_DEGREES + 1) / 2 * np.log1p((_OFFSETS / _OFFSET_SCALE) ** 2 / _OFFSET_DEGREES)
+    )
+    usual_missed = max(base.missed_per_cell, _LEAST_MISSED)
+    missed = -((np.log(_MISSED / usual_missed) / _LOG_MISSED_SD) ** 2) / 2
+    return np.asarray(sum(np.ix_(slope, offset, missed, np.log(_SLIP_PRIOR))))
+
+
+def _draws(weights: np.ndarray) -> Posterior:
+    """At even steps through the posterior, and each anywhere within its square of the grid."""
+    random = np.random.default_rng(0)
+    ends = np.cumsum(weights.ravel())
+    picks = np.searchsorted(ends, (random.permutation(REPLICATES) + 0.5) / REPLICATES * ends[-1])
+    slope, offset, missed, slips = np.unravel_index(picks, weights.shape)
+    within = random.uniform(-0.5, 0.5, (2, REPLICATES))
+    return Posterior(
+        slopes=_SLOPES[slope] * np.exp(_LOG_SLOPE_STEP * within[0]),
+        offsets=_OFFSETS[offset] + _OFFSET_STEP * within[1],
+        missed_per_cell=_MISSED[missed],
+        slips=_SLIP_RATES[slips],
+    )

@@ -1,0 +1,132 @@
+"""A lab's calibration, tried again and again with labels as the reader."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eosin_tf.counting.probabilities import calibrated_logits
+from eosin_tf.counting.simulation import circumstances
+from eosin_tf.lab.design import draw_cells, draw_windows, inclusion_chances, worth_of
+from eosin_tf.lab.drawing import CELLS_A_WINDOW, WINDOW_UM
+from eosin_tf.lab.fitting import Posterior, cell_chances, fit_lab, usual_slide_spread
+from eosin_tf.lab.population import Scored
+from eosin_tf.lab.readings import Judged, Readings, read_window
+from eosin_tf.labels.sample_file import WINDOW, SampleRow
+from eosin_tf.metrics.comparison import Comparison
+from eosin_tf.model.calibration import Calibration
+from eosin_tf.network.presets import MODEL_MPP
+from eosin_tf.result.replicates import REPLICATES
+
+
+@dataclass(frozen=True)
+class Lab:
+    """Labelled images.
+
+    Attributes:
+        truths: `[candidate]`: 1 for a labelled eosinophil, or 0.
+        cells: For each image, `[cell, 2]`: all its labelled eosinophils.
+    """
+
+    candidates: Scored
+    truths: np.ndarray
+    cells: list[np.ndarray]
+    mpp: float
+
+    @classmethod
+    def of(cls, comparisons: Sequence[Comparison], base: Calibration) -> "Lab":
+        """The reader takes every other doubtful mark for an eosinophil."""
+        parts, truths, cells = [], [], []
+        for number, found in enumerate(comparisons):
+            logits = calibrated_logits(base, found.candidates)
+            slide = np.full(len(logits), number)
+            parts.append(Scored(slide, found.candidates.centres, logits.mean(1), logits.std(1)))
+            is_cell = found.marks.weights == 1
+            is_cell[np.flatnonzero(found.marks.weights == 0.5)[number % 2 :: 2]] = True
+            truths.append(np.append(is_cell, False)[found.partner])
+            cells.append(found.marks.centres[is_cell])
+        return cls(Scored.concatenate(parts), np.concatenate(truths) * 1.0, cells, MODEL_MPP)
+
+
+@dataclass(frozen=True)
+class LabOutcome:
+    """Over many samples. Ratios are of the count of all images to their labelled cells.
+
+    Attributes:
+        width: Of the 90% interval, over that of the uncalibrated model, each by its own count.
+        variance: Of the count, over that of counting as many candidates drawn at random.
+    """
+
+    labelled: int
+    ratio_before: float
+    median_ratio: float
+    ratio_range: tuple[float, float]
+    coverage: float
+    width: float
+    variance: float
+
+
+def simulate_lab(
+    lab: Lab, base: Calibration, samples: int = 200, decisions: int = 144, slip_rate: float = 0.0
+) -> LabOutcome:
+    """`slip_rate` is the share of the candidates that the reader gets wrong."""
+    random, candidates = np.random.default_rng(0), lab.candidates
+    labelled, spread = sum(map(len, lab.cells)), usual_slide_spread(base)
+    estimates = []
+    for _ in range(samples):
+        posterior = fit_lab(candidates, _read_a_sample(lab, decisions, slip_rate, random), base)
+        estimates.append(_count(posterior, candidates, spread, random))
+    low, counts, high = np.transpose(estimates)
+
+    shared = circumstances()
+    uncalibrated = Posterior(
+        slopes=np.ones(REPLICATES),
+        offsets=base.offset_spread * shared.offset,
+        missed_per_cell=base.missed_per_cell * shared.missing,
+        slips=np.zeros(REPLICATES),
+    )
+    own_low, own_count, own_high = _count(uncalibrated, candidates, 0, random)
+    size = len(candidates)
+    at_random = size**2 * lab.truths.var() / decisions * (1 - decisions / size)
+    least, most = np.percentile(counts / labelled, (5, 95))
+    return LabOutcome(
+        labelled=labelled,
+        ratio_before=own_count / labelled,
+        median_ratio=float(np.median(counts) / labelled),
+        ratio_range=(least, most),
+        coverage=float(np.mean((low <= labelled) & (labelled <= high))),
+        width=float(np.median((high - low) / counts) / ((own_high - own_low) / own_count)),
+        variance=float(counts.var() / at_random),
+    )
+
+
+def _count(
+    posterior: Posterior, candidates: Scored, spread: float, random: np.random.Generator
+) -> np.ndarray:
+    """The 5th, 50th and 95th percentile of the total, with the luck of single cells."""
+    chances = cell_chances(candidates, posterior.slopes.mean(), posterior.offsets.mean(), spread)
+    variance = chances @ (1 - chances) + posterior.missed_per_cell * chances.sum()
+    totals = random.normal(posterior.totals(candidates, spread), np.sqrt(variance))
+    return np.percentile(totals, (5, 50, 95))
+
+
+def _read_a_sample(
+    lab: Lab, decisions: int, slip_rate: float, random: np.random.Generator
+) -> Readings:
+    candidates = lab.candidates
+    as_read = np.abs(lab.truths - (random.random(len(candidates)) < slip_rate))
+    rows = draw_cells(candidates, inclusion_chances(worth_of(candidates), decisions), random)
+    side = round(WINDOW_UM / lab.mpp)
+    sides, none = np.full(len(lab.cells), side), np.empty(0, int)
+    windows, judged = [], set(rows.tolist())
+    for centre in draw_windows(candidates, sides, none, decisions // CELLS_A_WINDOW, random):
+        x, y = candidates.points[centre].astype(int).tolist()
+        row = SampleRow(path="", x=x, y=y, kind=WINDOW, size=side)
+        cells = lab.cells[candidates.slide[centre]]
+        clicks = [(x, y) for x, y in cells[row.window.holds(cells)].astype(int).tolist()]
+        row = SampleRow(path="", x=x, y=y, kind=WINDOW, size=side, clicks=clicks)
+        window, clicked = read_window(row, centre, candidates, lab.mpp)
+        windows.append(window)
+        judged |= set(clicked)
+    rows = np.array(sorted(judged))
+    return Readings(Judged(rows, as_read[rows], np.full(len(rows), np.nan)), windows)
