@@ -53,7 +53,7 @@ def test_fields_are_chosen_as_well_as_by_brute_force():
 
 
 def test_a_patch_with_room_for_two_is_not_spoilt_by_its_fullest_field():
-    points = np.repeat([(100, 100), (210, 100), (290, 100), (400, 100)], [3, 7, 7, 3], axis=0)
+    points = np.repeat([(103, 100), (213, 100), (297, 100), (407, 100)], [3, 7, 7, 3], axis=0)
     chosen = choose_fields(points * 1.0, np.ones((20, 1)), 100, Rule(10, 2), NOWHERE)
     assert chosen.totals.tolist() == [[10, 10]]
 
@@ -100,9 +100,8 @@ def test_an_excluded_field_no_longer_meets_it(slide, tmp_path):
     result = eosin_tf.load_result(tmp_path / "a")
     exclusion = draw("excluded", shapely.box(0, 0, 500, 500))
     questions = [Question([], []), Question([exclusion], [])]
-    for question, offline in zip(
-        questions, in_javascript(result, questions)["answers"], strict=True
-    ):
+    offline_answers = in_javascript(result, questions)["answers"]
+    for question, offline in zip(questions, offline_answers, strict=True):
         in_app = to_json(answer(result, question))["thresholds"]["8"]["chance"]
         assert offline["thresholds"]["8"]["chance"] == pytest.approx(in_app, abs=0.02)
     write_review(tmp_path / "a/a.review.geojson", result, exclusion)

@@ -53,7 +53,7 @@ def type_verdicts(results, verdict_of, delimiter=","):
         row["verdict"] = row["verdict"] or verdict_of(row)
         row["chance"] = row["chance"].replace(".", "," if delimiter == ";" else ".")
     with (results / "sample.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, [*rows[0], "my note"], "seen", delimiter=delimiter)
+        writer = csv.DictWriter(file, list(rows[0] | {"my note": ""}), "seen", delimiter=delimiter)
         writer.writeheader()
         writer.writerows(rows)
 

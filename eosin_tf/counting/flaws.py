@@ -57,9 +57,13 @@ FLAWS = (
 _MOST_RED_SLOPE, _MOST_BLUE_SLOPE = 1.3, 1.0
 # PAS absorbs little but green, and far more of it than the brightest eosin does.
 _MOST_MAGENTA, _LEAST_RED_AND_BLUE = 0.55, 0.28
-_LEAST_DETAIL, _MOST_DETAIL = 0.26, 0.8
-_MOST_BLOCKINESS = 0.75
-_LEAST_SECOND_DYE = 0.09
+_LEAST_BLUE_SLOPE = 0.26  # The same in a pale section. Eosin has 0.29 or more.
+_LEAST_DETAIL, _MOST_DETAIL = 0.26, 0.9
+# Sharpening overshoots to black and to white. Each limit holds from the detail beside it.
+_MOST_CRUSHED, _DETAIL_IF_CRUSHED = 0.005, 0.55
+_MOST_CLIPPED, _DETAIL_IF_CLIPPED = 0.015, 0.72
+_MOST_BLOCKINESS = 0.65
+_LEAST_SECOND_DYE = 0.08
 # Haematoxylin absorbs red more than blue, so in most tissue red has the steeper slope.
 _USUAL_SLOPE_GAP = 0.08
 
@@ -103,16 +107,17 @@ def flawed_blocks(
     is_faint = is_flat & in_most_tissue(looks.spread < 2 * light.least_spread)
     is_dark = looks.brightness < light.least_brightness
     is_off_colour = (looks.red_slope > _MOST_RED_SLOPE) | (looks.blue_slope > _MOST_BLUE_SLOPE)
+    is_magenta = _is_magenta(looks) | in_most_stain(looks.blue_slope < _LEAST_BLUE_SLOPE)
     is_swapped = np.zeros_like(is_flat)
     if scan.kinds:
         is_swapped = scan.kinds.by_block(scan.kinds.swapped, is_flat.shape) > 0.5
         is_swapped &= looks.red_slope - looks.blue_slope < _USUAL_SLOPE_GAP
     return {
         SWAPPED: in_most_stain(is_swapped),
-        OTHER_STAIN: (is_off_colour | _is_magenta(looks)) & ~is_flat,
+        OTHER_STAIN: (is_off_colour | is_magenta) & ~is_flat,
         POOR_LIGHT: is_faint | is_dark | (looks.clipped > light.most_clipped),
         BLURRED: _is_blurred(looks, familiar),
-        SHARPENED: in_most_stain(looks.detail > _MOST_DETAIL),
+        SHARPENED: in_most_stain(_is_sharpened(looks)),
         COMPRESSED: in_most_stain(looks.blockiness > _MOST_BLOCKINESS),
         ONE_DYE: in_most_stain(looks.second_dye < _LEAST_SECOND_DYE),
         UNFAMILIAR: _is_unfamiliar(scan, familiar) & ~is_flat,
@@ -131,6 +136,12 @@ def _is_magenta(looks: Appearance) -> np.ndarray:
     red_and_blue = with_neighbours((looks.red_share + looks.blue_share) / 2)
     is_intense = with_neighbours(looks.magenta) > _MOST_MAGENTA
     return np.asarray(is_intense & (red_and_blue < _LEAST_RED_AND_BLUE))
+
+
+def _is_sharpened(looks: Appearance) -> np.ndarray:
+    is_crushed = (looks.crushed > _MOST_CRUSHED) & (looks.detail > _DETAIL_IF_CRUSHED)
+    is_clipped = (looks.clipped > _MOST_CLIPPED) & (looks.detail > _DETAIL_IF_CLIPPED)
+    return np.asarray(is_crushed | is_clipped | (looks.detail > _MOST_DETAIL))
 
 
 def _is_blurred(looks: Appearance, familiar: list[Familiarity]) -> np.ndarray:

@@ -11,6 +11,7 @@ from eosin_tf.images.grid import Box
 DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)  # Of each 8-bit value.
 _GLASS = 245.0
 _STAINED = 0.93 * _GLASS
+_NOT_DARK = 20
 _LEAST_STAINED_SHARE = 0.4
 _STEP = 4  # Every fourth pixel is plenty for a mean.
 _JPEG_SQUARE, _HARMONICS = 16, 4
@@ -35,6 +36,7 @@ class Appearance:
         second_dye: That of the red density which green does not explain, over `spread`.
         brightness: The mean of each pixel's brightest channel.
         clipped: The share of pixels that are stained, and yet at 255 in some channel.
+        crushed: The share that are at 0 in some channel, and yet not dark in all.
     """
 
     log_density: np.ndarray
@@ -51,6 +53,7 @@ class Appearance:
     second_dye: np.ndarray
     brightness: np.ndarray
     clipped: np.ndarray
+    crushed: np.ndarray
 
     @classmethod
     def unseen(cls, bounds: Box) -> "Appearance":
@@ -79,7 +82,8 @@ def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
     if height % BLOCK or width % BLOCK:
         image = cv2.copyMakeBorder(image, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REFLECT)
     sampled = [np.ascontiguousarray(image[::_STEP, ::_STEP, channel]) for channel in range(3)]
-    stained = np.minimum.reduce(sampled) < _STAINED
+    darkest, brightest = np.minimum.reduce(sampled), np.maximum.reduce(sampled)
+    stained = darkest < _STAINED
     share = _block_means(stained)
     share[share <= _LEAST_STAINED_SHARE] = np.nan
 
@@ -90,7 +94,6 @@ def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
     red, green, blue = (np.maximum(-np.log((mean + 1) / _GLASS), 0.01) for mean in mean_colours)
     between_pixels, at_2_um, at_1_um, at_4_um = map(stained_mean, _contrasts(image))
     contrast = at_2_um + 0.1
-    brightest = np.maximum.reduce(sampled)
     red_slope, blue_slope, spread, second_dye = _regress_on_green(sampled)
     return Appearance(
         log_density=np.log(green),
@@ -107,6 +110,7 @@ def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
         second_dye=second_dye,
         brightness=_block_means(brightest),
         clipped=_block_means((brightest == 255) & (sampled[1] < _STAINED)),
+        crushed=_block_means((darkest == 0) & (brightest > _NOT_DARK)),
     )
 
 
@@ -139,9 +143,15 @@ def _blockiness(image: np.ndarray, step: float) -> np.ndarray:
     profiles = by_column[..., 1:]  # A block's first step would depend on the tiling.
     profiles = (profiles + 1) / (profiles + 1).mean(-1, keepdims=True) - 1
 
-    frequencies = np.arange(1, _HARMONICS + 1) * step / _JPEG_SQUARE
-    waves = np.exp(2j * np.pi * np.outer(np.arange(BLOCK - 1), frequencies[frequencies < 0.5]))
-    return np.asarray(2 * np.abs(profiles @ waves).sum(-1) / BLOCK)
+    def amplitude(frequencies: np.ndarray) -> np.ndarray:
+        waves = np.exp(2j * np.pi * np.outer(np.arange(BLOCK - 1), frequencies))
+        return np.asarray(2 * np.abs(profiles @ waves).sum(-1) / BLOCK)
+
+    # One straight edge has as much between the harmonics as on them.
+    base = step / _JPEG_SQUARE
+    harmonics = np.arange(1, _HARMONICS + 1) * base
+    harmonics = harmonics[harmonics < 0.5]
+    return np.asarray(amplitude(harmonics) - amplitude(harmonics - base / 4))
 
 
 def _regress_on_green(sampled: list[np.ndarray]) -> list[np.ndarray]:

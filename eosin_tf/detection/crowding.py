@@ -18,13 +18,17 @@ from eosin_tf.inference.logistic import expit, logit
 _BIN = 2  # Candidates and tissue are summed in squares of this many spots a side.
 _REACH = 8  # In bins: 128 µm.
 _LEAST_MM2 = 0.015  # A rate from less tissue than this would be mostly chance.
-# Calibration needs the crowding, so that takes rough chances: a usual calibration's, without it.
 _SECOND_LOOK_WEIGHT, _UNET_WEIGHT, _INTERCEPT = 0.85, 0.55, -1.0
 # From the first of these chances an object is wholly a look-alike, and from the second to the third
 # it turns into a plain eosinophil.
 _LOOK_ALIKE, _NEARLY_PLAIN, _PLAIN = 0.05, 0.6, 0.95
 # So many look-alikes are usual in any tissue, and so many more beside each plain eosinophil.
 _USUAL_PER_MM2, _USUAL_PER_CELL = 120, 5
+
+
+def rough_logits(second_look_logits: np.ndarray, unet_scores: np.ndarray) -> np.ndarray:
+    """Under a usual calibration, for what comes before the model's own."""
+    return _SECOND_LOOK_WEIGHT * second_look_logits + _UNET_WEIGHT * logit(unet_scores) + _INTERCEPT
 
 
 def with_crowding(candidates: Candidates, tissue: TissueMask) -> Candidates:
@@ -39,8 +43,7 @@ def with_crowding(candidates: Candidates, tissue: TissueMask) -> Candidates:
         np.add.at(binned, bins, weights)
         return np.asarray(_within_reach(binned)[bins])
 
-    second_look = _SECOND_LOOK_WEIGHT * logit(candidates.score_draws.mean(1))
-    chances = expit(second_look + _UNET_WEIGHT * logit(candidates.scores) + _INTERCEPT)
+    chances = expit(rough_logits(logit(candidates.score_draws.mean(1)), candidates.scores))
     look_alikes = sum_near(np.minimum(chances / _LOOK_ALIKE, 1) * (1 - chances))
     plain_cells = sum_near(np.interp(chances, (_NEARLY_PLAIN, _PLAIN), (0, 1)))
     near_mm2 = np.maximum(_within_reach(area)[bins], _LEAST_MM2)

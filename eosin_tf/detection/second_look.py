@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from eosin_tf.detection.crowding import rough_logits
 from eosin_tf.detection.proposals import Proposals
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile
@@ -14,10 +15,8 @@ from eosin_tf.inference.runner import Runner, draw_masks
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import CROP
 
-_ORIENTATIONS = 4
-# Logits in the first orientation. A crop below the first is no candidate. Only one between the
-# other two is in enough doubt to be turned.
-_HOPELESS, _PLAINLY_FALSE, _PLAINLY_TRUE = -5.0, -3.0, 4.0
+_HOPELESS = -5.0  # A crop with a lower logit is no candidate.
+_IN_DOUBT = 3.0  # Only a candidate whose rough logit is nearer to 0 is worth a second orientation.
 _POSSIBLE_GRANULES = 0.05
 _BATCH = 32
 
@@ -32,7 +31,7 @@ def look_again(
         proposals: The UNet's, in the tile's core.
         tile: Its corner must lie on the grid of `whitening.COLOUR_BLOCK`.
         tissue: Of the whole image.
-        sampling: The draws take turns among four orientations of each crop.
+        sampling: For a doubtful candidate, every other draw sees its crop half turned.
     """
     peaks = proposals.peaks - tile.box[:2]
     crops = cut_crops(tile.pixels, peaks)
@@ -43,11 +42,10 @@ def look_again(
 
     logits = _draw_logits(runner, crops, masks)
     upright = logits[:, 0].mean(1)
-    doubtful = np.flatnonzero((upright > _PLAINLY_FALSE) & (upright < _PLAINLY_TRUE))
-    for orientation in range(1, min(_ORIENTATIONS, len(masks))):
-        draws = slice(orientation, None, _ORIENTATIONS)
-        turned = _turn(crops[doubtful], orientation)
-        logits[doubtful, :, draws] = _draw_logits(runner, turned, masks[draws])
+    doubtful = np.flatnonzero(np.abs(rough_logits(upright, proposals.scores)) < _IN_DOUBT)
+    if len(masks) > 1:
+        turned = np.ascontiguousarray(crops[doubtful, ::-1, ::-1])
+        logits[doubtful, :, 1::2] = _draw_logits(runner, turned, masks[1::2])
     chances = expit(logits)
     judged = replace(proposals, score_draws=chances[:, 0])
     if runner.architecture.tells_granules:
@@ -67,15 +65,6 @@ def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
             inside = np.pad(inside, (rows, columns, (0, 0)), "symmetric")
         crops[number] = inside
     return crops
-
-
-def _turn(crops: np.ndarray, orientation: int) -> np.ndarray:
-    """Upright, half turned, or mirrored on either diagonal."""
-    if orientation >= 2:
-        crops = crops.swapaxes(1, 2)
-    if orientation % 2:
-        crops = crops[:, ::-1, ::-1]
-    return np.ascontiguousarray(crops)
 
 
 def _draw_logits(runner: Runner, crops: np.ndarray, masks: np.ndarray) -> np.ndarray:

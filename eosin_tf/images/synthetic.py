@@ -4,9 +4,12 @@ import cv2
 import numpy as np
 
 _CYTOPLASM, _NUCLEUS, _GRANULES = (196, 146, 200), (88, 52, 132), (198, 66, 132)
+_RED_CELL = (222, 74, 112)
 
 
-def synthetic_tissue(side: int, cells: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def synthetic_tissue(
+    side: int, cells: int, seed: int = 0, red_cells: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """A square picture at 0.5 µm per pixel with up to `cells` eosinophils, and their labels."""
     random = np.random.default_rng(seed)
 
@@ -45,5 +48,7 @@ def synthetic_tissue(side: int, cells: int, seed: int = 0) -> tuple[np.ndarray, 
             ellipse(
                 image, centre + [lobe.real, lobe.imag], random.uniform(2.4, 3.2, 2), (76, 30, 108)
             )
+    for centre in random.uniform(0, side, (red_cells, 2)):
+        ellipse(image, centre, random.uniform(3.5, 6.5, 2), _RED_CELL)
     image = cv2.GaussianBlur(image, (0, 0), 0.7) + noise(0.8) * np.array([7, 9, 6], np.float32)
     return np.clip(image, 0, 255).astype(np.uint8), labels

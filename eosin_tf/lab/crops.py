@@ -16,7 +16,7 @@ from eosin_tf.progress import log, progress_bar
 from eosin_tf.storage import staged
 from eosin_tf.threads import in_parallel
 
-CROPS = "sample.crops"
+CROPS = ".sample-crops"  # Hidden, so that no command takes them for images.
 _CELL_UM, _WINDOW_MARGIN_UM = 64.0, 12.0
 
 

@@ -9,6 +9,7 @@ class CellScores:
 
     Attributes:
         squared_error: Of the candidates' probabilities, summed, with 1 for each cell missed.
+        count_over_labelled: Their expected count over the labelled one, in which doubt is half.
         dice: Of the served mask, at its best threshold.
     """
 
@@ -17,6 +18,7 @@ class CellScores:
     found: int
     f1: float
     squared_error: float = 0.0
+    count_over_labelled: float | None = None
     dice: float | None = None
 
     def __str__(self) -> str:

@@ -1,5 +1,7 @@
 """Why a fine-tuned network must not replace the one that it started from."""
 
+from functools import cache
+
 import numpy as np
 
 from eosin_tf.counting.probabilities import cell_probabilities
@@ -9,6 +11,7 @@ from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.logistic import expit, logit
 from eosin_tf.model.run_record import CellScores, TissueScores
 from eosin_tf.network.presets import MODEL_MPP
+from eosin_tf.training.augment import imitate_lab
 from eosin_tf.training.heads import judge
 from eosin_tf.training.outcome import CellFinder, Fitted
 
@@ -17,7 +20,9 @@ _SURE_CELL, _LOOK_ALIKE = 0.8, 0.1  # Probabilities in the starting model's memo
 _USUAL_PROPOSAL = 0.3  # The memory holds no score of the UNet's, so this one stands in.
 _MOST_LOOK_ALIKE_RISE = 0.04
 _LEAST_CELLS_KEPT = 0.93
-_MOST_FALSE_CELLS_ADDED = 1.0  # In a drawn field of healthy tissue.
+_MOST_FALSE_CELLS_ADDED = 1.0  # In any one drawn picture of healthy tissue.
+_MOST_OVER_LABELS = 1.15
+_HEALTHY_PICTURES = 6
 _LEAST_EPITHELIUM_KEPT = 0.97
 
 
@@ -28,7 +33,9 @@ def cell_objection(
     cannot show that."""
     if after.f1 < before.f1 - _NOISE_F1 or after.squared_error > before.squared_error:
         return "is worse on your labels than the starting model"
-    if _healthy_count(attempt) > _healthy_count(start) + _MOST_FALSE_CELLS_ADDED:
+    if _overshoots(before, after):
+        return "counts too many on your labels"
+    if (_healthy_counts(attempt) > _healthy_counts(start) + _MOST_FALSE_CELLS_ADDED).any():
         return "finds cells in healthy tissue"
     if start.second_look is None or start.second_look.memory is None:
         return None
@@ -42,10 +49,31 @@ def cell_objection(
     return None
 
 
-def _healthy_count(cells: CellFinder) -> float:
-    pixels, _ = synthetic_tissue(768, cells=0)
-    found = scan_array(pixels, MODEL_MPP, cells.networks(), Sampling(4)).candidates
-    return float(cell_probabilities(cells.calibration, found).sum())
+def _overshoots(before: CellScores, after: CellScores) -> bool:
+    """Whether the count has risen past the labels by more than chance explains."""
+    if after.count_over_labelled is None or before.count_over_labelled is None:
+        return False
+    most = _MOST_OVER_LABELS + 1 / np.sqrt(max(after.labelled, 1))
+    return bool(after.count_over_labelled > max(most, before.count_over_labelled))
+
+
+def _healthy_counts(cells: CellFinder) -> np.ndarray:
+    """For each of the drawn pictures."""
+    counts = []
+    for pixels in _healthy_pictures():
+        found = scan_array(pixels, MODEL_MPP, cells.networks(), Sampling(4)).candidates
+        counts.append(cell_probabilities(cells.calibration, found).sum())
+    return np.array(counts)
+
+
+@cache
+def _healthy_pictures() -> list[np.ndarray]:
+    """Plain, or with red cells that lie free and against nuclei; each as some lab might show it."""
+    pictures = []
+    for seed in range(_HEALTHY_PICTURES):
+        pixels, _ = synthetic_tissue(384, cells=0, seed=seed, red_cells=40 * (seed % 2))
+        pictures.append(imitate_lab(pixels, np.random.default_rng(seed))[0] if seed > 1 else pixels)
+    return pictures
 
 
 def _on_memory(cells: CellFinder, start: Fitted) -> np.ndarray:

@@ -137,7 +137,9 @@ def _attempts(
             task = SecondLookTask(preset.second_look, split, cells.segmenter.runner())
             steps = preset.second_look.recipe.steps
             cells = replace(cells, second_look=_tuned_copy(start.second_look, task, steps))
-        return calibrated(cells, split.validation)[0] if is_ample else cells
+        # The few images that a lab can hold out would set the count by their own luck.
+        whole = [patch for patch in split.training + split.validation if patch.example.complete]
+        return calibrated(cells, whole)[0] if is_ample else cells
 
     if is_ample:
         task = UNetTask(preset.segmenter, split)

@@ -65,10 +65,13 @@ def score_cells(comparisons: Sequence[Comparison], calibration: Calibration) -> 
     detected = found + int((is_detected & (weights == 0)).sum())
     labelled = sum(len(comparison.marks.cells) for comparison in comparisons)
     missed = sum(comparison.missed for comparison in comparisons)
+    count = probability.sum() * (1 + calibration.missed_per_cell)
+    labelled_count = weights.sum() + missed
     return CellScores(
         labelled=labelled,
         detected=detected,
         found=found,
         f1=np.nan_to_num(scores.dice(found, detected, labelled), nan=1.0),
         squared_error=float(((probability - weights) ** 2).sum() + missed),
+        count_over_labelled=round(float(count / labelled_count), 3) if labelled_count else None,
     )
