@@ -112,6 +112,9 @@ def test_a_stricter_lab_gets_lower_counts_without_a_scan_and_keeps_its_reviews(c
     recounted = eosin_tf.predict(counted / "slides", out=results, mpp=0.5, model=model)
     assert all("scan" not in summary["seconds"] for summary in recounted)
     assert sum(one["cells"]["count"] for one in recounted) < 0.7 * CELLS * IMAGES
+    assert (cells_in(results / "=0")[:, 1] < SIDE / 2).all()  # The verdicts hold.
+    pixels, _ = synthetic_tissue(SIDE, CELLS, 9)
+    assert eosin_tf.analyse(pixels, mpp=0.5, model=model).findings.cells.count < 0.7 * CELLS
     assert eosin_tf.load_result(results / "=0").review.actions == [review]
     eosin_tf.predict(counted / "slides/=0.png", out=results.parent / "anew", mpp=0.5, model=model)
     anew = cells_in(results.parent / "anew/=0", None)

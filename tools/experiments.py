@@ -19,7 +19,7 @@ from eosin_tf.model.loading import load_model
 from eosin_tf.network.presets import PRESETS
 from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import Json
-from tools.rebuild import lizard_whole_cells
+from tools.rebuild import LEFT_OUT_SOURCE, lizard_whole_cells, train_teacher
 from tools.tables import publish, table
 
 _HALF_MILLION_WIDTHS = {
@@ -113,19 +113,18 @@ def presets(data: str, work: str) -> None:
     publish("results.md", "presets", table(header, rows))
 
 
-def fine_tuning(data: str, work: str, source: str = "glas", images: int = 12) -> None:
-    """Train without one of Lizard's sources, fine-tune on a few of its images, score the rest."""
-    scratch = Path(work)
-    lizard, negatives = lizard_whole_cells(Path(data), scratch), Path(data) / "negatives"
+def fine_tuning(data: str, work: str, images: int = 12) -> None:
+    """Fine-tune the teacher on a few images of the source that it lacks, and score the rest."""
+    scratch, source = Path(work), LEFT_OUT_SOURCE
+    lizard = lizard_whole_cells(Path(data), scratch)
     names = sorted(name for name, row in _metadata(lizard).items() if row["source"] == source)
     few = names[::3][:images]
-    others = subset(lizard, scratch / f"without_{source}", lambda name, _: name not in names)
     lab = subset(lizard, scratch / f"{source}_few", lambda name, _: name in few)
     rest = subset(
         lizard, scratch / f"{source}_rest", lambda name, _: name in names and name not in few
     )
-    before = eosin_tf.train(others, negatives, out=scratch / f"run_without_{source}", steps=1500)
-    after = eosin_tf.train(lab, out=scratch / f"run_tuned_to_{source}", init=before, minutes=5)
+    before = train_teacher(Path(data), scratch)
+    after = eosin_tf.train(lab, out=scratch / f"run_tuned_to_{source}", init=before, steps=600)
     for run in (before, after):
         eosin_tf.evaluate(rest, out=run / "scores", model=run)
     scores = [read_metrics(run / "scores" / METRICS).overall for run in (before, after)]

@@ -1,7 +1,7 @@
 """A lab's calibration, tried again and again with labels as the reader."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -74,8 +74,9 @@ def simulate_lab(
     labelled, spread = sum(map(len, lab.cells)), usual_slide_spread(base)
     estimates = []
     for _ in range(samples):
-        posterior = fit_lab(candidates, _read_a_sample(lab, decisions, slip_rate, random), base)
-        estimates.append(_count(posterior, candidates, spread, random))
+        readings = _read_a_sample(lab, decisions, slip_rate, random)
+        posterior = fit_lab(candidates, readings, base)
+        estimates.append(_count(posterior, candidates, readings.judged, spread, random))
     low, counts, high = np.transpose(estimates)
 
     shared = circumstances()
@@ -85,7 +86,7 @@ def simulate_lab(
         missed_per_cell=base.missed_per_cell * shared.missing,
         slips=np.zeros(REPLICATES),
     )
-    own_low, own_count, own_high = _count(uncalibrated, candidates, 0, random)
+    own_low, own_count, own_high = _count(uncalibrated, candidates, readings.judged[:0], 0, random)
     size = len(candidates)
     at_random = size**2 * lab.truths.var() / decisions * (1 - decisions / size)
     least, most = np.percentile(counts / labelled, (5, 95))
@@ -101,12 +102,17 @@ def simulate_lab(
 
 
 def _count(
-    posterior: Posterior, candidates: Scored, spread: float, random: np.random.Generator
+    posterior: Posterior,
+    candidates: Scored,
+    judged: Judged,
+    spread: float,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """The 5th, 50th and 95th percentile of the total, with the luck of single cells."""
     chances = cell_chances(candidates, posterior.slopes.mean(), posterior.offsets.mean(), spread)
-    variance = chances @ (1 - chances) + posterior.missed_per_cell * chances.sum()
-    totals = random.normal(posterior.totals(candidates, spread), np.sqrt(variance))
+    unread = np.delete(chances, judged.rows)
+    variance = unread @ (1 - unread) + posterior.missed_per_cell * chances.sum()
+    totals = random.normal(posterior.totals(candidates, judged, spread), np.sqrt(variance))
     return np.percentile(totals, (5, 50, 95))
 
 
@@ -115,18 +121,15 @@ def _read_a_sample(
 ) -> Readings:
     candidates = lab.candidates
     as_read = np.abs(lab.truths - (random.random(len(candidates)) < slip_rate))
-    rows = draw_cells(candidates, inclusion_chances(worth_of(candidates), decisions), random)
+    chances = inclusion_chances(worth_of(candidates), decisions)
+    rows = draw_cells(candidates, chances, random)
     side = round(WINDOW_UM / lab.mpp)
     sides, none = np.full(len(lab.cells), side), np.empty(0, int)
-    windows, judged = [], set(rows.tolist())
+    windows = []
     for centre in draw_windows(candidates, sides, none, decisions // CELLS_A_WINDOW, random):
         x, y = candidates.points[centre].astype(int).tolist()
         row = SampleRow(path="", x=x, y=y, kind=WINDOW, size=side)
         cells = lab.cells[candidates.slide[centre]]
         clicks = [(x, y) for x, y in cells[row.window.holds(cells)].astype(int).tolist()]
-        row = SampleRow(path="", x=x, y=y, kind=WINDOW, size=side, clicks=clicks)
-        window, clicked = read_window(row, centre, candidates, lab.mpp)
-        windows.append(window)
-        judged |= set(clicked)
-    rows = np.array(sorted(judged))
-    return Readings(Judged(rows, as_read[rows], np.full(len(rows), np.nan)), windows)
+        windows.append(read_window(replace(row, clicks=clicks), centre, candidates, lab.mpp))
+    return Readings(Judged(rows, as_read[rows], chances[rows]), windows)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
+PAGE = "results.md"  # Where the figures on accuracy stand.
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

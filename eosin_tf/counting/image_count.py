@@ -6,7 +6,7 @@ import numpy as np
 
 from eosin_tf.counting.epithelium import Epithelium, find_epithelium
 from eosin_tf.counting.estimates import estimate
-from eosin_tf.counting.lab import is_like, unlike_calibration, within_lab
+from eosin_tf.counting.lab import is_like, read_candidates, unlike_calibration, within_lab
 from eosin_tf.counting.novelty import with_novelty
 from eosin_tf.counting.probabilities import (
     calibrated_logits,
@@ -93,6 +93,9 @@ def count_image(
     scan = with_novelty(scan, familiar, trust)
     candidates, tissue, mpp = scan.candidates, scan.tissue, scan.view.mpp
     probability = cell_probabilities(calibration, candidates)
+    in_source = candidates.centres * scan.view.scale
+    read, is_cell = read_candidates(calibration.lab, input_hash, in_source, scan.view.source_mpp)
+    probability[read] = is_cell
     detected = probability >= calibration.detection
     epithelium = find_epithelium(scan.kinds, tissue) if scan.kinds else None
     limit = epithelium if in_epithelium else None
@@ -103,6 +106,7 @@ def count_image(
     real, missed = simulate(
         calibrated_logits(calibration, candidates), calibration, trust.areas_mm2, random
     )
+    real[read] = is_cell[:, None]
     points = np.vstack([candidates.centres, _somewhere_in(region), trust.centres])
     in_region = limit.replicates(points) if limit else np.ones(real.shape, bool)
     in_region[len(candidates) + 1 :] = True  # What cannot be read may be epithelium.

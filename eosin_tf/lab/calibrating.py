@@ -16,7 +16,7 @@ from eosin_tf.lab.fitting import Posterior, fit_lab, fit_slide_spread
 from eosin_tf.lab.population import Population
 from eosin_tf.lab.readings import Readings, collect_readings, match_rows
 from eosin_tf.lab.validation import Figure, Scores
-from eosin_tf.labels.sample_file import CELL, WEIGHTS, SampleRow
+from eosin_tf.labels.sample_file import CELL, UNSURE, WEIGHTS, SampleRow
 from eosin_tf.model.calibration import Calibration, LabCalibration, LabSlide
 from eosin_tf.model.loading import Model, load_model
 from eosin_tf.origins import SAMPLE, read_origin
@@ -96,7 +96,7 @@ def calibrate_lab(
     """Fit the lab's curve to the verdicts in `rows`, and score the model without it and with it."""
     candidates, prior = population.candidates, base.calibration
     readings = collect_readings(rows, population)
-    asked = validation.sampled(readings)
+    asked = readings.judged
     if not len(asked):
         cause = "fits a candidate of these results" if readings.unmatched else "is given"
         raise UserError(
@@ -113,7 +113,7 @@ def calibrate_lab(
         verdicts=len(asked),
         eosinophils=int(np.count_nonzero(asked.verdicts == 1)),
         windows=len(readings.windows),
-        correction=Figure.of_draws(posterior.totals(candidates, spread) / own_count),
+        correction=Figure.of_draws(posterior.totals(candidates, asked, spread) / own_count),
         missed_per_cell=missed,
         slips=round(float(posterior.slips.mean()), 3),
         before=validation.score(before, asked, missed, prior.detection),
@@ -152,12 +152,14 @@ def calibrate_lab(
 
 def _lab_slides(population: Population, readings: Readings) -> list[LabSlide]:
     """All that the sample was drawn from, since it stands for those without a verdict too."""
-    slides = population.candidates.slide[readings.judged.rows]
-    shares = np.bincount(slides, minlength=len(population.slides)) / len(slides)
-    return [
-        LabSlide(slide.summary.input_hash, slide.look, round(share, 4))
-        for slide, share in zip(population.slides, shares.tolist(), strict=True)
-    ]
+    clear = readings.judged[readings.judged.verdicts != WEIGHTS[UNSURE]]
+    read, slides = population.candidates[clear.rows], []
+    for number, slide in enumerate(population.slides):
+        own = read.slide == number
+        pairs = zip(read.points[own].round().astype(int).tolist(), clear.verdicts[own], strict=True)
+        verdicts = [(x, y, bool(verdict)) for (x, y), verdict in pairs]
+        slides.append(LabSlide(slide.summary.input_hash, slide.look, verdicts))
+    return slides
 
 
 def _as_stored(

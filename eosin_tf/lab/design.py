@@ -60,7 +60,7 @@ def draw_windows(
         wanted: How many more. Few cells give fewer.
         random: Decides.
     """
-    likelihood = expit(candidates.logits.astype(float)) ** 2
+    likelihood = expit(candidates.logits.astype(float))
     centres = list(taken)
     for number in range(len(taken) + wanted):
         if number >= len(centres):

@@ -20,7 +20,7 @@ from eosin_tf.labels.sample_file import (
 from eosin_tf.origins import SAMPLE
 
 SAMPLE_LOCK = ".sample-lock"
-WINDOW_UM, CELLS_A_WINDOW = 160.0, 18
+WINDOW_UM, CELLS_A_WINDOW = 192.0, 18
 
 
 def add_to_sample(results: Path, population: Population, cells: int, seed: int) -> list[SampleRow]:

@@ -14,15 +14,15 @@ from eosin_tf.lab.readings import Judged, Readings, ReadWindow
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.result.replicates import REPLICATES
 
-_OFFSET_STEP, _LOG_SLOPE_STEP = 0.1, 0.08
-_OFFSETS = np.arange(-60, 61) * _OFFSET_STEP
-_SLOPES = np.exp(np.arange(-20, 13) * _LOG_SLOPE_STEP)
-_MISSED = np.geomspace(0.002, 1.5, 24)
+_OFFSET_STEP, _LOG_SLOPE_STEP = 0.2, 0.12
+_OFFSETS = np.arange(-28, 29) * _OFFSET_STEP
+_SLOPES = np.exp(np.arange(-13, 9) * _LOG_SLOPE_STEP)
+_MISSED = np.geomspace(0.002, 1.5, 18)
 # The prior is the model's own calibration, with these spreads. The offset's has Student's tails.
-_OFFSET_SCALE, _OFFSET_DEGREES, _LOG_SLOPE_SD = 0.9, 3, 0.3
-_LEAST_MISSED, _LOG_MISSED_SD = 0.015, 1.1
-_SLIP_RATES = np.array([0.002, 0.02, 0.05, 0.1, 0.18])
-_SLIP_PRIOR = np.array([0.75, 0.12, 0.06, 0.05, 0.02])
+_OFFSET_SCALE, _OFFSET_DEGREES, _LOG_SLOPE_SD = 0.9, 3, 0.35
+_LEAST_MISSED, _LOG_MISSED_SD = 0.02, 1.0
+_SLIP_RATES = np.array([0.001, 0.03, 0.08, 0.16])
+_SLIP_PRIOR = np.array([0.93, 0.02, 0.035, 0.015])
 _LEAST_SLIDE_SPREAD, _LOG_SLIDE_SPREAD_SD = 0.2, 0.5
 _SLIDE_OFFSETS, _SLIDE_OFFSET_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 
@@ -41,14 +41,15 @@ class Posterior:
         spread = float(np.hypot(spread, self.offsets.std()))
         return cell_chances(candidates, self.slopes.mean(), self.offsets.mean(), spread)
 
-    def totals(self, candidates: Scored, spread: float) -> np.ndarray:
+    def totals(self, candidates: Scored, judged: Judged, spread: float) -> np.ndarray:
         """`[replicate]`: the expected number of cells, with those that are no candidate."""
+        unread = candidates[np.delete(np.arange(len(candidates)), judged.rows)]
         # Millions of candidates have a few hundred scores, once those are rounded.
-        rounded = np.column_stack([candidates.logits, candidates.spreads]).round(1)
+        rounded = np.column_stack([unread.logits, unread.spreads]).round(1)
         kinds, sizes = np.unique(rounded, axis=0, return_counts=True)
         alike = Scored(sizes, kinds, kinds[:, 0], kinds[:, 1])
         chances = cell_chances(alike, self.slopes[:, None], self.offsets[:, None], spread)
-        return np.asarray(chances @ sizes * (1 + self.missed_per_cell))
+        return np.asarray((chances @ sizes + judged.verdicts.sum()) * (1 + self.missed_per_cell))
 
 
 def cell_chances(
@@ -77,13 +78,11 @@ def fit_lab(candidates: Scored, readings: Readings, base: Calibration) -> Poster
     judged, chances = readings.judged, on_grid(readings.judged.rows)
     by_slips = [_log_likelihood(_as_read(chances, rate), judged).sum(-1) for rate in _SLIP_RATES]
     by_missed = np.zeros((len(_SLOPES), len(_OFFSETS), len(_MISSED)))
-    verdicts = dict(zip(judged.rows.tolist(), judged.verdicts.tolist(), strict=True))
     for window in readings.windows:
-        if window.missed is None:
+        if window.missed is None or window.found is None:
             by_missed += _typed_window(window, on_grid(np.append(window.others, window.centre)))
         else:
-            found = sum(verdicts[row] for row in window.others)
-            by_missed += _clicked_window(window.missed, found)
+            by_missed += _clicked_window(window.missed, window.found)
     log_posterior = np.stack(by_slips, -1)[..., None, :] + by_missed[..., None] + _log_prior(base)
     return _draws(np.exp(log_posterior - log_posterior.max()))
 
@@ -117,7 +116,7 @@ def _log_likelihood(yes_chances: np.ndarray, judged: Judged) -> np.ndarray:
     return np.asarray(verdicts * np.log(yes_chances) + (1 - verdicts) * np.log1p(-yes_chances))
 
 
-def _clicked_window(missed: int, found: float) -> np.ndarray:
+def _clicked_window(missed: int, found: int) -> np.ndarray:
     """`[missed rate]`, by Poisson. `found` leaves out the centre, which is there by design."""
     means = _MISSED * (found + 0.5)
     return np.asarray(missed * np.log(means) - means)

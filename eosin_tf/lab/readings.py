@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eosin_tf.counting.decided import SAME_CELL_UM
 from eosin_tf.counting.search import distances
 from eosin_tf.lab.population import CountedSlide, Population, Scored
 from eosin_tf.labels.sample_file import CELL, WEIGHTS, SampleRow
 from eosin_tf.rows import Rows
 
-_SAME_CELL_UM, _CLICK_UM = 4.0, 6.0
+_CLICK_UM = 6.0
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Judged(Rows):
     Attributes:
         rows: In the population.
         verdicts: 1 for yes, 0 for no, and 0.5 for unsure.
-        chances: Of being in the sample and read. NaN for one that was only seen in a window.
+        chances: Of being in the sample and read.
     """
 
     rows: np.ndarray
@@ -36,12 +37,14 @@ class ReadWindow:
         others: The other candidates in it.
         cells: The reader's count.
         missed: How many of those are no candidate; None where only the count was typed.
+        found: How many of them are among `others`, likewise.
     """
 
     centre: int
     others: np.ndarray
     cells: int
-    missed: int | None
+    missed: int | None = None
+    found: int | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def match_rows(rows: list[SampleRow], population: Population) -> np.ndarray:
         if slide is not None and len(slide.rows):
             at = np.array([[row.x, row.y]], float)
             gaps = distances(at, population.candidates.points[slide.rows])[0]
-            if gaps.min() * slide.summary.mpp <= _SAME_CELL_UM:
+            if gaps.min() * slide.summary.mpp <= SAME_CELL_UM:
                 matches[number] = slide.rows[gaps.argmin()]
     return matches
 
@@ -74,42 +77,37 @@ def _is_on(row: SampleRow, slide: CountedSlide) -> bool:
 
 
 def collect_readings(rows: list[SampleRow], population: Population) -> Readings:
-    """A verdict on a crop holds over a click, or the lack of one, in a window."""
+    """Windows are not drawn evenly, so what is clicked in them is no verdict on a candidate."""
     matched = list(zip(rows, match_rows(rows, population).tolist(), strict=True))
-    cells = [(row, match) for row, match in matched if row.kind == CELL and match >= 0]
-    read_share = np.mean([bool(row.verdict) for row, _ in cells] or [True])
-    verdicts: dict[int, tuple[float, float]] = {}
     windows = []
     for row, match in matched:
         if row.is_counted_window and match >= 0:
             mpp = population.slides[population.candidates.slide[match]].summary.mpp
-            window, clicked = read_window(row, match, population.candidates, mpp)
-            windows.append(window)
-            verdicts |= {candidate: (verdict, np.nan) for candidate, verdict in clicked.items()}
-    for row, match in cells:
-        if row.verdict:
-            verdicts[match] = (WEIGHTS[row.verdict], row.chance * read_share)
-    table = np.reshape(list(verdicts.values()), (-1, 2))
-    judged = Judged(np.array(list(verdicts), int), table[:, 0], table[:, 1])
+            windows.append(read_window(row, match, population.candidates, mpp))
+    cells = [(row, match) for row, match in matched if row.kind == CELL and match >= 0]
+    read = {match: row for row, match in cells if row.verdict}
+    read_share = len(read) / max(len(cells), 1)
+    judged = Judged(
+        rows=np.array(list(read), int),
+        verdicts=np.array([WEIGHTS[row.verdict] for row in read.values()]),
+        chances=np.array([row.chance * read_share for row in read.values()]),
+    )
     return Readings(judged, windows, sum(bool(row.verdict) for row, match in matched if match < 0))
 
 
-def read_window(
-    row: SampleRow, centre: int, candidates: Scored, mpp: float
-) -> tuple[ReadWindow, dict[int, float]]:
-    """With the verdict on each candidate in it, where the cells were clicked."""
+def read_window(row: SampleRow, centre: int, candidates: Scored, mpp: float) -> ReadWindow:
+    """Each click goes to one candidate, and the likeliest choose first."""
     on_slide = np.flatnonzero(candidates.slide == candidates.slide[centre])
     inside = on_slide[row.window.holds(candidates.points[on_slide])]
     others = inside[inside != centre]
     if row.clicks is None:
-        return ReadWindow(centre, others, int(row.verdict), None), {}
+        return ReadWindow(centre, others, int(row.verdict))
     reach = _CLICK_UM / mpp
     near = on_slide[row.window.grown(round(reach)).holds(candidates.points[on_slide])]
     gaps = distances(np.reshape(row.clicks, (-1, 2)).astype(float), candidates.points[near])
-    clicked = []
+    found = 0
     for column in np.argsort(-candidates.logits[near], kind="stable"):
         if len(gaps) and gaps[:, column].min() <= reach:
-            clicked.append(near[column])
+            found += int(near[column] != centre)
             gaps = np.delete(gaps, gaps[:, column].argmin(), axis=0)
-    verdicts = {int(candidate): float(candidate in clicked) for candidate in inside}
-    return ReadWindow(centre, others, len(row.clicks), len(gaps)), verdicts
+    return ReadWindow(centre, others, len(row.clicks), len(gaps), found)

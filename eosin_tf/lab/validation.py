@@ -72,34 +72,21 @@ class Opinion:
     missed_per_cell: float
 
 
-def sampled(readings: Readings) -> Judged:
-    """The verdicts whose chance of being asked for is known."""
-    return readings.judged[np.isfinite(readings.judged.chances)]
-
-
 def opinion_before(candidates: Scored, readings: Readings, base: Calibration) -> Opinion:
     chances = cell_chances(candidates, 1.0, 0.0, base.offset_spread)
-    return Opinion(chances[sampled(readings).rows], float(chances.sum()), base.missed_per_cell)
+    return Opinion(chances[readings.judged.rows], float(chances.sum()), base.missed_per_cell)
 
 
 def opinion_after(
     candidates: Scored, readings: Readings, base: Calibration, posterior: Posterior, spread: float
 ) -> Opinion:
     """By cross-validation. `spread` is that between the lab's slides."""
-    rows = sampled(readings).rows
+    rows = readings.judged.rows
     folds = np.random.default_rng(0).permutation(len(rows)) % _FOLDS
     chances = np.empty(len(rows))
     for fold in np.unique(folds):
-        held_out = rows[folds == fold]
-        # A clicked window has seen the same candidates, so it keeps only the others.
-        windows = [
-            replace(window, others=np.setdiff1d(window.others, held_out))
-            for window in readings.windows
-            if window.missed is not None
-        ]
-        rest = readings.judged[~np.isin(readings.judged.rows, held_out)]
-        fitted = fit_lab(candidates, Readings(rest, windows), base)
-        chances[folds == fold] = fitted.chances(candidates[held_out], spread)
+        fitted = fit_lab(candidates, replace(readings, judged=readings.judged[folds != fold]), base)
+        chances[folds == fold] = fitted.chances(candidates[rows[folds == fold]], spread)
     found = float(posterior.chances(candidates, spread).sum())
     return Opinion(chances, found, float(np.median(posterior.missed_per_cell)))
 

@@ -10,12 +10,12 @@ class LabSlide:
 
     Attributes:
         look: Its stain and focus, from `detection.familiarity.look_of`. Empty if it had none.
-        share: Its part of the verdicts.
+        verdicts: x and y of each candidate that was read, and whether it is an eosinophil.
     """
 
     input_hash: str
     look: list[float]
-    share: float
+    verdicts: list[tuple[int, int, bool]]
 
 
 @dataclass(frozen=True)

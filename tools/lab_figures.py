@@ -1,0 +1,91 @@
+"""What happens in a lab that training never saw, and after its calibration.
+
+These steps of `tools.figures` use the teacher of `tools.rebuild`: the same recipe at half the
+length, without one patient and one of Lizard's sources.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from eosin_tf.counting.image_count import ImageCount, count_image
+from eosin_tf.detection.sampling import Sampling
+from eosin_tf.detection.scan import scan_array
+from eosin_tf.inference.networks import load_networks
+from eosin_tf.labels.datasets import Example, load_patches
+from eosin_tf.metrics.comparison import Comparison, compare
+from eosin_tf.metrics.scores import auroc
+from eosin_tf.model.loading import Model, load_model
+from eosin_tf.training.augment import retint, weaken_a_dye
+from tools.rebuild import LEFT_OUT_PATIENT, LEFT_OUT_SOURCE
+from tools.simulated_labs import Lab, simulate_lab
+from tools.tables import PAGE, publish, table
+from tools.training_data import examples_in
+
+_ATLAS, _SHIFTED, _LIZARD = "Atlas patients", "The same, stain shifted", "Lizard's other sources"
+_GLAS, _APPENDICITIS = "GlaS", "Appendicitis"
+Counted = list[tuple[Comparison, ImageCount]]
+
+
+def _count(examples: Sequence[Example], model: Model, is_shifted: bool = False) -> Counted:
+    def each() -> Iterator[tuple[Comparison, ImageCount]]:
+        for patch in (one for example in examples for one in load_patches(example, model.mpp)):
+            image = patch.image
+            if is_shifted:
+                image = retint(weaken_a_dye(image, np.array([1.2, 0.45])), 0.3, 0.7)
+            scan = scan_array(image, patch.mpp, load_networks(model), Sampling())
+            yield compare(scan, patch), count_image(scan, model, 0)
+
+    return list(each())
+
+
+@cache
+def _held_out(work: Path) -> dict[str, Counted]:
+    teacher, unseen = load_model(work / "teacher"), examples_in(work / "left_out")
+    held_out = [e for e in examples_in(work / "cells") if e.metadata["split"] == "validation"]
+    atlas = [example for example in held_out if example.metadata["source"] == "atlas"]
+    return {
+        _ATLAS: _count(atlas, teacher),
+        _SHIFTED: _count(atlas, teacher, is_shifted=True),
+        _LIZARD: _count([e for e in held_out if e.name.startswith("lizard")], teacher),
+        _GLAS: _count([e for e in unseen if e.metadata["source"] == LEFT_OUT_SOURCE], teacher),
+        _APPENDICITIS: _count([e for e in unseen if e.group == LEFT_OUT_PATIENT], teacher),
+    }
+
+
+def left_out(data: Path, work: Path) -> None:
+    sets = _held_out(work)
+    doubts = {name: [counted.doubt() or 0 for _, counted in one] for name, one in sets.items()}
+    rows = []
+    for name, images in sets.items():
+        labelled = sum(found.marks.weights.sum() for found, _ in images)
+        count = sum(counted.total().count or 0 for _, counted in images)
+        cells = sum(len(found.marks.cells) for found, _ in images)
+        proposed = sum(found.is_true.sum() for found, _ in images)
+        warned = sum(bool(counted.warnings) for _, counted in images)
+        is_own = np.repeat([True, False], [len(images), len(doubts[_ATLAS])])
+        against_atlas = auroc(np.array(doubts[name] + doubts[_ATLAS]), is_own)
+        recall = f"{proposed / cells:.0%}" if cells else ""
+        doubt = [f"{np.median(doubts[name]):.3f}", "" if name == _ATLAS else f"{against_atlas:.2f}"]
+        rows.append([name, len(images), f"{labelled:g}", count, recall, warned, *doubt])
+    header = ["Held out", "Fields", "Labelled count", "Count", "Cells proposed", "Untrusted"]
+    publish(PAGE, "left_out", table([*header, "Median doubt", "Its AUROC against the first"], rows))
+
+
+def labs(data: Path, work: Path) -> None:
+    sets, teacher = _held_out(work), load_model(work / "teacher").calibration
+    base = replace(teacher, lab_spread=load_model("default").calibration.lab_spread)
+    cases = [(name, 0.0) for name in (_ATLAS, _SHIFTED, _LIZARD, _GLAS)] + [(_SHIFTED, 0.1)]
+    rows = []
+    for name, slip_rate in cases:
+        lab = Lab.of([found for found, _ in sets[name]], base)
+        found = simulate_lab(lab, base, slip_rate=slip_rate)
+        title = f"… with {slip_rate:.0%} of verdicts wrong, on the shifted" if slip_rate else name
+        after = "{:.2f} ({:.2f} to {:.2f})".format(found.median_ratio, *found.ratio_range)
+        shares = f"{found.coverage:.0%}", f"{found.width:.2f}", f"{found.variance:.2f}"
+        rows.append([title, found.labelled, f"{found.ratio_before:.2f}", after, *shares])
+    header = ["Lab", "Cells", "Count over labels, before", "After", "Coverage", "Width", "Variance"]
+    publish("calibration.md", "labs", table(header, rows))
