@@ -53,7 +53,7 @@ def test_converted_steps_give_what_tensorflow_gives(name, capfd):
 
     tissue = synthetic_tissue(96, 2)[0][None, :48]
     image = crops_for(architecture) if architecture.is_second_look else tissue
-    inner = {"inner": np.int32([4, 8, 40, 24])} if architecture.samples_by_site else {}
+    inner = {"inner": np.int32([4, 8, 40, 24])} if architecture.samples_by_position else {}
     _, shared_step, sampling_step = converted_steps(architecture)
     features = both(shared_step, **both("prepare", image=image), **inner)["features"]
     if architecture.block != "crop":
@@ -72,7 +72,7 @@ def test_int8_follows_float32_and_a_box_changes_nothing_inside_it(name):
     def features(runner, start, stop):
         inner = np.int32([start, start, stop, stop])
         found = runner.run("find_doubt", **prepared, inner=inner)["features"]
-        return found.reshape(stop - start, stop - start, -1)  # Random weights doubt every site.
+        return found.reshape(stop - start, stop - start, -1)  # Random weights doubt every position.
 
     expected, whole = features(exact, 0, 48), features(rounded, 0, 48)
     assert 0 < (whole - expected).std() < 0.05 * expected.std()

@@ -92,8 +92,17 @@ def test_unreadable_tissue_forbids_a_confident_low_count():
 
 def epithelium_of(logits):
     """From a logit for each place of 16 µm."""
-    spots = np.ones(np.multiply(logits.shape, 2), bool)
-    tissue = TissueMask(None, spots, spots, spots.astype(int), [], ~spots, ~spots, 0.008**2)
+    mask_pixels = np.ones(np.multiply(logits.shape, 2), bool)
+    tissue = TissueMask(
+        None,
+        mask_pixels,
+        mask_pixels,
+        mask_pixels.astype(int),
+        [],
+        ~mask_pixels,
+        ~mask_pixels,
+        0.008**2,
+    )
     none = np.zeros(logits.size)
     index = np.arange(logits.size).reshape(logits.shape)
     return find_epithelium(

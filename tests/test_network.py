@@ -110,13 +110,13 @@ def test_no_pixel_reaches_further_than_stated(name):
 def test_density_keeps_only_the_colour_that_shade_does_not_explain():
     crops = np.float32([synthetic_tissue(40, 1, seed)[0] for seed in range(3)])
     normalised = 4.5 * np.arctanh(NormalisedDensity(40)(crops).numpy() / 4.5)
-    for crop, sites in zip(crops, normalised.reshape(3, -1, 6), strict=True):
+    for crop, positions in zip(crops, normalised.reshape(3, -1, 6), strict=True):
         shade = -np.log(crop @ [0.299, 0.587, 0.114] + 4).reshape(20, 2, 20, 2).mean((1, 3)).ravel()
         red, green, _ = -np.log(crop.reshape(20, 2, 20, 2, 3).mean((1, 3)) + 4).reshape(-1, 3).T
         unexplained = green - red - np.polyval(np.polyfit(shade, green - red, 1), shade)
-        assert np.abs(sites.mean(0)).max() < 0.01
-        assert np.corrcoef(sites[:, 0], shade)[0, 1] > 0.9999
-        assert np.corrcoef(sites[:, 4], unexplained)[0, 1] > 0.9999
+        assert np.abs(positions.mean(0)).max() < 0.01
+        assert np.corrcoef(positions[:, 0], shade)[0, 1] > 0.9999
+        assert np.corrcoef(positions[:, 4], unexplained)[0, 1] > 0.9999
 
 
 def test_each_channel_is_dropped_equally_often():

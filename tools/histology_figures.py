@@ -33,7 +33,7 @@ def basal_logits(model: Model, example: Example, points: list[Json]) -> np.ndarr
         kinds = classify_tissue(view, find_tissue(view), runner, Sampling())
     assert kinds.basal is not None
     places = np.array([point["geometry"]["coordinates"] for point in points]) / view.scale
-    return np.asarray(kinds.as_map(kinds.basal, -9)[kinds.places(places)])
+    return np.asarray(kinds.as_map(kinds.basal, -9)[kinds.positions(places)])
 
 
 def basal_zone(data: Path, work: Path) -> None:

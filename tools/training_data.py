@@ -17,7 +17,7 @@ from PIL import Image
 from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
-from eosin_tf.detection.tissue_mask import SPOT, find_tissue
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, find_tissue
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
@@ -115,7 +115,7 @@ def slide_tiles(slide: Path, right: int | None = None) -> Iterator[tuple[str, np
         mask = find_tissue(view).mask
         for box in view.bounds.pieces(_SLIDE_TILE):
             is_allowed = right is None or box.right * view.scale < right
-            if is_allowed and mask[box.scaled(1 / SPOT).slices].mean() > 0.4:
+            if is_allowed and mask[box.scaled(1 / MASK_DOWNSAMPLE).slices].mean() > 0.4:
                 yield f"{slide.stem}_{box.left}_{box.top}", view.read(box)
 
 

@@ -93,7 +93,7 @@ def describe(model: Model, evaluations: list[Metrics]) -> Json:
         overview.append("The licence of the weights forbids commercial use.")
     is_standard_licence = model.licence.startswith(("CC", "Apache", "MIT"))
     tradeoffs = list(_TRADEOFFS)
-    if model.architecture.samples_by_site:
+    if model.architecture.samples_by_position:
         tradeoffs.append(_HEAD_ONLY)
     if model.tissue:
         tradeoffs.append(_KEEPS_STROMA)

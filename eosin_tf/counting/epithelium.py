@@ -6,13 +6,15 @@ import cv2
 import numpy as np
 
 from eosin_tf.counting.simulation import CHUNK, by_replicate, circumstances
-from eosin_tf.detection.epithelium import PLACE, TissueKinds
-from eosin_tf.detection.tissue_mask import SPOT, TissueMask
+from eosin_tf.detection.epithelium import TISSUE_STRIDE, TissueKinds
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissueMask
 from eosin_tf.inference.logistic import expit
 
-_SPOTS = PLACE // SPOT  # Along one place.
+_MASK_PIXELS = TISSUE_STRIDE // MASK_DOWNSAMPLE  # Along one position.
 _NO_TISSUE = -10.0
-_GAP_PLACES = 3  # Narrower gaps, such as a cluster of eosinophils, belong to what is around them.
+_GAP_POSITIONS = (
+    3  # Narrower gaps, such as a cluster of eosinophils, belong to what is around them.
+)
 _LARGEST_HOLE_MM2 = 0.02  # An abscess of 160 µm.
 _SMALLEST_PIECE_MM2 = 0.02
 _SMALLEST_PIECE_SHARE = 0.3  # Of its fragment, for fragments and pictures that are tiny themselves.
@@ -24,8 +26,8 @@ class Epithelium:
     """Squamous epithelium.
 
     Attributes:
-        shifts: `[place]`: what filling holes and dropping specks adds to the logits of `kinds`.
-        extent: Boolean, by spot: where it is more likely than not, with its gaps and a rim.
+        shifts: `[position]`: what filling holes and dropping specks adds to the logits of `kinds`.
+        extent: Boolean, by mask pixel: where it is more likely than not, with its gaps and a rim.
         mask: The tissue within that.
     """
 
@@ -51,48 +53,50 @@ class Epithelium:
         return is_inside
 
     def basal_zone(self) -> np.ndarray | None:
-        """Boolean, by spot: the part of `extent` that likely is basal. None if it cannot tell."""
+        """The part of `extent` that likely is basal. None if the network cannot tell."""
         if self.kinds.basal is None:
             return None
         return np.asarray(
-            self.extent & _by_spot(self.kinds.as_map(self.kinds.basal > 0), self.mask)
+            self.extent & _by_mask_pixel(self.kinds.as_map(self.kinds.basal > 0), self.mask)
         )
 
     def _logits_at(self, points: np.ndarray) -> np.ndarray:
-        rows = self.kinds.index[self.kinds.places(points)]
-        draws, places = self.kinds.squamous, rows[rows >= 0]
+        rows = self.kinds.index[self.kinds.positions(points)]
+        draws, positions = self.kinds.squamous, rows[rows >= 0]
         logits = np.full((len(points), draws.shape[1]), _NO_TISSUE, np.float32)
-        logits[rows >= 0] = draws[places] + self.shifts[places, None]
+        logits[rows >= 0] = draws[positions] + self.shifts[positions, None]
         return logits
 
 
 def find_epithelium(kinds: TissueKinds, tissue: TissueMask) -> Epithelium:
     mean = kinds.squamous.mean(1)
-    place_mm2 = tissue.spot_mm2 * _SPOTS**2
-    square = np.ones((_GAP_PLACES,) * 2, np.uint8)
+    position_mm2 = tissue.mask_pixel_mm2 * _MASK_PIXELS**2
+    square = np.ones((_GAP_POSITIONS,) * 2, np.uint8)
     closed = cv2.morphologyEx(kinds.as_map(mean, _NO_TISSUE), cv2.MORPH_CLOSE, square)
     level = kinds.from_map(closed)
 
-    gap_places = _piece_sizes(closed <= 0, kinds)
-    is_hole = gap_places * place_mm2 < _LARGEST_HOLE_MM2
-    is_hole &= gap_places < _SMALLEST_PIECE_SHARE * closed.size
+    gap_positions = _piece_sizes(closed <= 0, kinds)
+    is_hole = gap_positions * position_mm2 < _LARGEST_HOLE_MM2
+    is_hole &= gap_positions < _SMALLEST_PIECE_SHARE * closed.size
     level[is_hole] = np.maximum(level[is_hole], _LEANING)
-    fragment_places = _piece_sizes(kinds.index >= 0, kinds)
-    smallest = np.minimum(_SMALLEST_PIECE_MM2 / place_mm2, _SMALLEST_PIECE_SHARE * fragment_places)
+    fragment_positions = _piece_sizes(kinds.index >= 0, kinds)
+    smallest = np.minimum(
+        _SMALLEST_PIECE_MM2 / position_mm2, _SMALLEST_PIECE_SHARE * fragment_positions
+    )
     is_speck = _piece_sizes(kinds.as_map(level > 0), kinds) < smallest
     level[is_speck] = np.minimum(level[is_speck], -_LEANING)
 
-    extent = _by_spot(kinds.as_map(level > 0), tissue.mask) & tissue.searched
+    extent = _by_mask_pixel(kinds.as_map(level > 0), tissue.mask) & tissue.searched
     return Epithelium(kinds, level - mean, extent, extent & tissue.mask)
 
 
-def _by_spot(by_place: np.ndarray, like: np.ndarray) -> np.ndarray:
+def _by_mask_pixel(by_position: np.ndarray, like: np.ndarray) -> np.ndarray:
     rows, columns = like.shape
-    return by_place.repeat(_SPOTS, 0).repeat(_SPOTS, 1)[:rows, :columns]
+    return by_position.repeat(_MASK_PIXELS, 0).repeat(_MASK_PIXELS, 1)[:rows, :columns]
 
 
 def _piece_sizes(mask: np.ndarray, kinds: TissueKinds) -> np.ndarray:
-    """`[place]`: the size of its connected piece in a map; infinite outside the mask."""
+    """`[position]`: the size of its connected piece in a map; infinite outside the mask."""
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     sizes = statistics[:, cv2.CC_STAT_AREA].astype(np.float32)
     sizes[0] = np.inf

@@ -11,13 +11,13 @@ from eosin_tf.counting.criterion import choose_fields
 from eosin_tf.counting.estimates import estimate, estimate_peak
 from eosin_tf.counting.image_count import ImageCount
 from eosin_tf.counting.search import distances, find_peaks, separate_fields
-from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
 from eosin_tf.images.grid import block_sums
 from eosin_tf.result.counts import Field, ImagePeak, Peak, Rule
 from eosin_tf.result.replicates import REPLICATES, ChosenFields, Peaks
 
 TOP_FIELDS = 5
-DENSITY_SPOTS = 4  # The side of a density pixel, in spots.
+DENSITY_DOWNSAMPLE = 4  # The side of a density pixel, in mask pixels.
 _DETECTED_RANK = 4096.0  # One detected cell outranks any number of other candidates.
 
 
@@ -67,8 +67,8 @@ class FieldSearch:
         self.replicate_peaks = self._search(np.flatnonzero(expected))
 
     def peak(self) -> ImagePeak:
-        spots = block_sums(self._tissue, DENSITY_SPOTS)
-        diagnostic_share = spots[self.density >= DIAGNOSTIC].sum() / max(spots.sum(), 1)
+        mask_pixels = block_sums(self._tissue, DENSITY_DOWNSAMPLE)
+        diagnostic_share = mask_pixels[self.density >= DIAGNOSTIC].sum() / max(mask_pixels.sum(), 1)
         peak = estimate_peak(self.replicate_peaks.totals)
         highest = [self._field(centre) for centre in self._first_centre]
         return ImagePeak(
@@ -128,11 +128,11 @@ class FieldSearch:
 
 def _density(counted: ImageCount, expected: np.ndarray, radius: float) -> np.ndarray:
     mpp = counted.scan.view.mpp
-    rows, columns = counted.scan.tissue.spots(counted.replicates.points / mpp)
-    shape = [-(-side // DENSITY_SPOTS) for side in counted.region.shape]
+    rows, columns = counted.scan.tissue.mask_pixels(counted.replicates.points / mpp)
+    shape = [-(-side // DENSITY_DOWNSAMPLE) for side in counted.region.shape]
     cells = np.zeros(shape, np.float32)
-    np.add.at(cells, (rows // DENSITY_SPOTS, columns // DENSITY_SPOTS), expected)
-    reach = min(radius / (mpp * SPOT * DENSITY_SPOTS), sum(shape))
+    np.add.at(cells, (rows // DENSITY_DOWNSAMPLE, columns // DENSITY_DOWNSAMPLE), expected)
+    reach = min(radius / (mpp * MASK_DOWNSAMPLE * DENSITY_DOWNSAMPLE), sum(shape))
     steps = np.arange(-int(reach), int(reach) + 1)
     disc = (np.hypot(steps, steps[:, None]) <= reach).astype(np.float32)
     return np.asarray(cv2.filter2D(cells, -1, disc, borderType=cv2.BORDER_CONSTANT))

@@ -18,7 +18,7 @@ from eosin_tf.counting.trust import judge_crowds, judge_scale, judge_tissue
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.familiarity import look_of
 from eosin_tf.detection.scan import Scan
-from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
 from eosin_tf.inference.logistic import entropy
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import Description
@@ -36,7 +36,7 @@ class ImageCount:
         epistemic: `[candidate]`, in nats: how far the draws disagree about that.
         detected: `[candidate]`: whether it is outlined as one.
         epithelium: None for a model without a tissue network.
-        region: Boolean, by spot: the tissue in which the peak is searched.
+        region: Boolean, by mask pixel: the tissue in which the peak is searched.
     """
 
     scan: Scan
@@ -53,9 +53,9 @@ class ImageCount:
     def candidates(self) -> Candidates:
         return self.scan.candidates
 
-    def area_mm2(self, spots: np.ndarray) -> float:
+    def area_mm2(self, mask_pixels: np.ndarray) -> float:
         """To five digits."""
-        return float(f"{np.count_nonzero(spots) * self.scan.tissue.spot_mm2:.5g}")
+        return float(f"{np.count_nonzero(mask_pixels) * self.scan.tissue.mask_pixel_mm2:.5g}")
 
     def doubt(self) -> float | None:
         """The share of the uncertainty about the cells that is the model's own ignorance."""
@@ -131,9 +131,9 @@ def _raw_scores(scan: Scan, calibration: Calibration) -> RawScores:
     return RawScores(logits.mean(1), logits.std(1), look_of(scan.appearance))
 
 
-def _somewhere_in(spots: np.ndarray) -> np.ndarray:
-    """x and y of the middle one of the spots, in the scanned pixels."""
-    indices = np.flatnonzero(spots)
+def _somewhere_in(mask_pixels: np.ndarray) -> np.ndarray:
+    """x and y of the middle one of the mask pixels, in the scanned pixels."""
+    indices = np.flatnonzero(mask_pixels)
     middle = indices[len(indices) // 2] if len(indices) else 0
-    row, column = np.divmod(middle, spots.shape[1])
-    return (np.array([column, row]) + 0.5) * SPOT
+    row, column = np.divmod(middle, mask_pixels.shape[1])
+    return (np.array([column, row]) + 0.5) * MASK_DOWNSAMPLE

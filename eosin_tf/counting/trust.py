@@ -10,7 +10,7 @@ from eosin_tf.counting.flaws import COVERED, FLAWS, SHADOWED, flawed_blocks
 from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.scan import Scan
-from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
 from eosin_tf.images.grid import Box, block_sums, grid_indices, padded_to
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import Familiarity
@@ -21,7 +21,7 @@ _NOTABLE_MM2, _NOTABLE_SHARE = 0.05, 0.25
 _MOST_PLACES = 10
 _PLAUSIBLE_DIAMETER_UM = (5.0, 12.0)
 _LEAST_SIZED_CELLS = 5
-_LEAST_SIZED_PLACES = 36  # A smaller picture shows too few nuclei to tell their size.
+_LEAST_SIZED_POSITIONS = 36  # A smaller picture shows too few nuclei to tell their size.
 _WRONG_SCALE = 0.35  # Of the tissue network's mean probability. Right scales stay under 0.2.
 
 
@@ -102,7 +102,7 @@ def judge_crowds(scan: Scan, calibration: Calibration) -> list[Caution]:
 def judge_scale(scan: Scan, diameters_um: np.ndarray) -> list[Caution]:
     """Whether the pixel size fits the tissue's look, and the sizes of the detected cells."""
     kinds, finding = scan.kinds, ""
-    if kinds and len(kinds.too_large) >= _LEAST_SIZED_PLACES:
+    if kinds and len(kinds.too_large) >= _LEAST_SIZED_POSITIONS:
         if kinds.too_large.mean() > _WRONG_SCALE:
             finding = "The tissue looks twice as large as it should: try half the pixel size."
         elif kinds.too_small.mean() > _WRONG_SCALE:
@@ -118,10 +118,12 @@ def judge_scale(scan: Scan, diameters_um: np.ndarray) -> list[Caution]:
     return [Caution("implausible_size", None, finding)] if finding else []
 
 
-def _area_by_block(spots: np.ndarray, scan: Scan) -> np.ndarray:
+def _area_by_block(mask_pixels: np.ndarray, scan: Scan) -> np.ndarray:
     """In mm². Rounding can leave an overview's grid of blocks one short of the scan's."""
-    sums = padded_to(block_sums(spots, BLOCK // SPOT), scan.appearance.spread.shape)
-    return sums * scan.tissue.spot_mm2
+    sums = padded_to(
+        block_sums(mask_pixels, BLOCK // MASK_DOWNSAMPLE), scan.appearance.spread.shape
+    )
+    return sums * scan.tissue.mask_pixel_mm2
 
 
 def _caution(reason: str, affected_mm2: np.ndarray, message: str, scan: Scan) -> Caution:

@@ -1,4 +1,4 @@
-"""What the colour of an overview's spot says: stain, pen, shadow or glass."""
+"""What the colour of an overview's mask pixel says: stain, pen, shadow or glass."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ _SIDE_AT_ONCE = 512  # Keeps the intermediate arrays in the processor's cache.
 
 
 @dataclass(frozen=True)
-class SpotClasses:
+class PixelClasses:
     """Boolean `[rows, columns]`. Shadows, bubbles and dust have no tint: they are `darkened`."""
 
     stained: np.ndarray
@@ -24,12 +24,12 @@ class SpotClasses:
     darkened: np.ndarray
     clear: np.ndarray
 
-    def without(self, spots: np.ndarray) -> "SpotClasses":
-        return SpotClasses(*(members & ~spots for members in vars(self).values()))
+    def without(self, mask_pixels: np.ndarray) -> "PixelClasses":
+        return PixelClasses(*(members & ~mask_pixels for members in vars(self).values()))
 
 
 def check_brightfield(path: Path, sample: np.ndarray) -> None:
-    """Refuse other kinds of image that were saved as RGB. `sample` is `[spot, 3]`."""
+    """Refuse other kinds of image that were saved as RGB. `sample` is `[mask pixel, 3]`."""
     red, green, blue = sample.T
     brightest = np.maximum(np.maximum(red, green), blue)
     is_lit = brightest > 8  # Pure black may be unscanned.
@@ -44,12 +44,12 @@ def check_brightfield(path: Path, sample: np.ndarray) -> None:
 
 
 def glass_colour(sample: np.ndarray) -> np.ndarray:
-    """The colour of the light, from the brightest spots, however dim or yellow it is."""
-    spots = sample[sample.sum(1) < 3 * 255].astype(np.float32)  # Pure white may be unscanned.
-    if len(spots) < _LEAST_GLASS_SHARE * len(sample) or not spots.any():
+    """The colour of the light, from the brightest mask pixels, however dim or yellow it is."""
+    mask_pixels = sample[sample.sum(1) < 3 * 255].astype(np.float32)  # Pure white may be unscanned.
+    if len(mask_pixels) < _LEAST_GLASS_SHARE * len(sample) or not mask_pixels.any():
         return np.full(3, _USUAL_GLASS, np.float32)
-    green = spots[:, 1]
-    bright = spots[green >= 0.94 * np.percentile(green, 100 * (1 - _LEAST_GLASS_SHARE))]
+    green = mask_pixels[:, 1]
+    bright = mask_pixels[green >= 0.94 * np.percentile(green, 100 * (1 - _LEAST_GLASS_SHARE))]
     colour = np.maximum(np.median(bright, axis=0), 1)
     red, green, blue = colour
     # Any lamp's green lies between its red and its blue. Both dyes take green away.
@@ -59,7 +59,7 @@ def glass_colour(sample: np.ndarray) -> np.ndarray:
     return np.asarray(colour, np.float32)
 
 
-def classify_spots(overview: np.ndarray, glass: np.ndarray) -> SpotClasses:
+def classify_pixels(overview: np.ndarray, glass: np.ndarray) -> PixelClasses:
     classes = np.empty((4, *overview.shape[:2]), bool)
 
     def classify_box(box: Box) -> tuple[np.ndarray, ...]:
@@ -68,7 +68,7 @@ def classify_spots(overview: np.ndarray, glass: np.ndarray) -> SpotClasses:
     boxes = list(bounds_of(overview).pieces(_SIDE_AT_ONCE))
     for box, found in zip(boxes, in_parallel(classify_box, boxes), strict=True):
         classes[:, *box.slices] = found
-    return SpotClasses(*classes)
+    return PixelClasses(*classes)
 
 
 def _classify(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> tuple[np.ndarray, ...]:

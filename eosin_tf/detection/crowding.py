@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 
 from eosin_tf.detection.candidates import Candidates
-from eosin_tf.detection.tissue_mask import SPOT, TissueMask
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissueMask
 from eosin_tf.images.grid import block_sums, grid_indices
 from eosin_tf.inference.logistic import expit, logit
 
-_BIN = 2  # Candidates and tissue are summed in squares of this many spots a side.
+_BIN = 2  # Candidates and tissue are summed in squares of this many mask pixels a side.
 _REACH = 8  # In bins: 128 µm.
 _LEAST_MM2 = 0.015  # A rate from less tissue than this would be mostly chance.
 _SECOND_LOOK_WEIGHT, _UNET_WEIGHT, _INTERCEPT = 0.85, 0.55, -1.0
@@ -35,8 +35,8 @@ def with_crowding(candidates: Candidates, tissue: TissueMask) -> Candidates:
     """Crowding is the logarithm of the look-alikes within reach over their usual number, or 0."""
     if not len(candidates):
         return candidates
-    area = block_sums(tissue.mask, _BIN) * tissue.spot_mm2
-    bins = grid_indices(candidates.centres, _BIN * SPOT, area)
+    area = block_sums(tissue.mask, _BIN) * tissue.mask_pixel_mm2
+    bins = grid_indices(candidates.centres, _BIN * MASK_DOWNSAMPLE, area)
 
     def sum_near(weights: np.ndarray) -> np.ndarray:
         binned = np.zeros_like(area)

@@ -7,7 +7,7 @@ import numpy as np
 from eosin_tf.detection.layout import BLOCK, box_around
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile, over_tiles
-from eosin_tf.detection.tissue_mask import SPOT, TissueMask
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissueMask
 from eosin_tf.detection.trunk import prepare_window
 from eosin_tf.images.grid import block_sums, grid_indices, padded_to
 from eosin_tf.images.view import View
@@ -17,9 +17,11 @@ from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.presets import TISSUE_SHRINK
 from eosin_tf.rows import Rows
 
-PLACE = 2 * SPOT  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
-_STEP = PLACE // TISSUE_SHRINK
-_CHUNK = 256  # Places that the head takes at once: their draws stay in the processor's cache.
+TISSUE_STRIDE = (
+    2 * MASK_DOWNSAMPLE
+)  # The tissue network gives one answer for this many scanned pixels a side: 16 µm.
+_STEP = TISSUE_STRIDE // TISSUE_SHRINK
+_CHUNK = 256  # Positions that the head takes at once: their draws stay in the processor's cache.
 _FAULTS = ("too_large", "too_small", "foreign", "swapped")
 _LOGIT_STEP = 1 / 16  # Finer than int8 is exact. Rounded values take little room in a result.
 _HALO = 48  # Less than the network's reach, to save time. It moves 0.2% of the epithelium.
@@ -28,14 +30,14 @@ _TILE = 8 * BLOCK  # Therefore fixed, so that the user's tile size changes nothi
 
 @dataclass(frozen=True)
 class TissueKinds:
-    """The tissue network's answers at the places that have tissue.
+    """The tissue network's answers at the positions that have tissue.
 
     Attributes:
-        index: `[rows, columns]` of places: the row in the arrays below, or -1.
-        rows: `[place]`: its row in that grid, as `columns` has its column.
-        squamous: `[place, draw]`: logits of squamous epithelium.
-        basal: `[place]`: the mean logit of the basal zone; None if the network cannot tell.
-        too_large: `[place]`: the probability that everything looks twice its size.
+        index: `[rows, columns]` of positions: the row in the arrays below, or -1.
+        rows: `[position]`: its row in that grid, as `columns` has its column.
+        squamous: `[position, draw]`: logits of squamous epithelium.
+        basal: `[position]`: the mean logit of the basal zone; None if the network cannot tell.
+        too_large: `[position]`: the probability that everything looks twice its size.
         too_small: The same for half its size.
         foreign: The probability that it is no H&E section of tissue.
         swapped: The probability that red and blue are swapped; 0 if the network cannot tell.
@@ -52,28 +54,28 @@ class TissueKinds:
     swapped: np.ndarray
 
     def as_map(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
-        """`[rows, columns]` of places, from `[place]`; `outside` where there is no tissue."""
+        """`[rows, columns]` of positions, from `[position]`; `outside` where there is no tissue."""
         spread = np.full(self.index.shape, outside, values.dtype)
         spread[self.rows, self.columns] = values
         return spread
 
     def by_block(self, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """The mean of `[place]` in each of a scan's blocks; 0 where there is no tissue."""
-        sums = block_sums(self.as_map(values), BLOCK // PLACE)
-        places = block_sums(self.index >= 0, BLOCK // PLACE)
-        return padded_to(sums / np.maximum(places, 1), shape)
+        """The mean of `[position]` in each of a scan's blocks; 0 where there is no tissue."""
+        sums = block_sums(self.as_map(values), BLOCK // TISSUE_STRIDE)
+        positions = block_sums(self.index >= 0, BLOCK // TISSUE_STRIDE)
+        return padded_to(sums / np.maximum(positions, 1), shape)
 
     def from_map(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(values[self.rows, self.columns])
 
-    def places(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def positions(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns for points in the scanned pixels."""
-        return grid_indices(points, PLACE, self.index)
+        return grid_indices(points, TISSUE_STRIDE, self.index)
 
 
 @dataclass(frozen=True)
-class _Places(Rows):
-    """As in `TissueKinds`. `faults` is `[place, fault]`."""
+class _Positions(Rows):
+    """As in `TissueKinds`. `faults` is `[position, fault]`."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -87,10 +89,10 @@ def classify_tissue(
 ) -> TissueKinds:
     view = scanned.coarser(TISSUE_SHRINK)
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
-    has_tissue = tissue.searched_grid(PLACE)
+    has_tissue = tissue.searched_grid(TISSUE_STRIDE)
     outputs = runner.architecture.outputs
 
-    def classify(tile: Tile) -> _Places:
+    def classify(tile: Tile) -> _Positions:
         core = tile.core.scaled(1 / _STEP)
         window = box_around(has_tissue[core.slices], tile.core, _STEP).grown(_HALO)
         prepared, seen = prepare_window(runner, tile, window)
@@ -109,14 +111,16 @@ def classify_tissue(
         never = np.full_like(squamous, -np.inf)
         faults = [expit(draws.get(name, never)).mean(1) for name in _FAULTS]
         basal = draws.get("basal", never).mean(1)
-        return _Places(rows, columns, squamous, basal, np.column_stack(faults))
+        return _Positions(rows, columns, squamous, basal, np.column_stack(faults))
 
     wanted = tissue.wanted_in(view, TISSUE_SHRINK)
     none = np.empty(0, int)
     no_draws, no_faults = (np.empty((0, size), np.float32) for size in (len(masks), len(_FAULTS)))
-    empty = _Places(none, none, no_draws, np.empty(0, np.float32), no_faults)
-    places = _Places.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
+    empty = _Positions(none, none, no_draws, np.empty(0, np.float32), no_faults)
+    positions = _Positions.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
     index = np.full(has_tissue.shape, -1, np.int32)
-    index[places.rows, places.columns] = np.arange(len(places))
-    basal = places.basal if runner.architecture.tells_basal else None
-    return TissueKinds(index, places.rows, places.columns, places.squamous, basal, *places.faults.T)
+    index[positions.rows, positions.columns] = np.arange(len(positions))
+    basal = positions.basal if runner.architecture.tells_basal else None
+    return TissueKinds(
+        index, positions.rows, positions.columns, positions.squamous, basal, *positions.faults.T
+    )

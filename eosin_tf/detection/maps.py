@@ -1,4 +1,4 @@
-"""The probability and uncertainty maps of a scan. Only sites that are not background are held."""
+"""The probability and uncertainty maps of a scan. Background is not held."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from eosin_tf.detection.layout import BLOCK
 from eosin_tf.detection.segmenter import Segmentation
 from eosin_tf.images.grid import Box
 from eosin_tf.inference.runner import MAP_NAMES
-from eosin_tf.network.architecture import SITE
+from eosin_tf.network.architecture import UNET_STRIDE
 
 STEPS = 1000  # Values are kept in thousandths.
 
@@ -21,8 +21,8 @@ class MapPiece:
     """One tile's core.
 
     Attributes:
-        rows: `[site]`, rising: the site's row in the whole image.
-        columns: `[site]`.
+        rows: `[position]`, rising: the position's row in the whole image.
+        columns: `[position]`.
         compressed: For each of `MAP_NAMES`, its `values`.
     """
 
@@ -32,16 +32,16 @@ class MapPiece:
 
     @classmethod
     def cut(cls, segmentation: Segmentation, core: Box) -> "MapPiece":
-        rows, columns = np.divmod(segmentation.sites.astype(np.int32), segmentation.grid[1])
-        rows += segmentation.box.top // SITE
-        columns += segmentation.box.left // SITE
-        inside = np.flatnonzero(core.holds(np.column_stack([columns, rows]) * SITE))
+        rows, columns = np.divmod(segmentation.positions.astype(np.int32), segmentation.grid[1])
+        rows += segmentation.box.top // UNET_STRIDE
+        columns += segmentation.box.left // UNET_STRIDE
+        inside = np.flatnonzero(core.holds(np.column_stack([columns, rows]) * UNET_STRIDE))
         values = np.rint(segmentation.maps.take(inside, axis=1) * STEPS).astype(np.uint16)
         compressed = [bytes(zstd_encode(one.tobytes(), 1)) for one in values]
         return cls(rows[inside], columns[inside], compressed)
 
     def values(self, channel: str, chosen: np.ndarray) -> np.ndarray:
-        """`[chosen site, 4]`, uint16: one of `CHANNELS` in thousandths."""
+        """`[chosen position, 4]`, uint16: one of `CHANNELS` in thousandths."""
         if channel == "epistemic":
             return np.asarray(self.values("entropy", chosen) - self.values("aleatoric", chosen))
         return _decompressed(self.compressed[MAP_NAMES.index(channel)]).take(chosen, axis=0)
@@ -49,7 +49,7 @@ class MapPiece:
 
 @lru_cache(32)  # Neighbouring windows read the same pieces.
 def _decompressed(data: bytes) -> np.ndarray:
-    return np.frombuffer(zstd_decode(data), np.uint16).reshape(-1, SITE**2)
+    return np.frombuffer(zstd_decode(data), np.uint16).reshape(-1, UNET_STRIDE**2)
 
 
 class Maps:
@@ -61,7 +61,7 @@ class Maps:
         self._piece_of_block = np.full(bounds.scaled(1 / BLOCK).shape, -1, np.int32)
 
     def add(self, piece: MapPiece) -> None:
-        blocks = (piece.rows // (BLOCK // SITE), piece.columns // (BLOCK // SITE))
+        blocks = (piece.rows // (BLOCK // UNET_STRIDE), piece.columns // (BLOCK // UNET_STRIDE))
         self._piece_of_block[blocks] = len(self.pieces)
         self.pieces.append(piece)
 
@@ -84,29 +84,31 @@ class Maps:
 
     def pixels(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
         """Piece by piece: rows, columns and thousandths of the pixels that are held in the box."""
-        down, across = np.divmod(np.arange(SITE**2), SITE)
-        for rows, columns, values in self.sites(box, channel):
-            y, x = SITE * rows[:, None] + down, SITE * columns[:, None] + across
+        down, across = np.divmod(np.arange(UNET_STRIDE**2), UNET_STRIDE)
+        for rows, columns, values in self.positions(box, channel):
+            y, x = UNET_STRIDE * rows[:, None] + down, UNET_STRIDE * columns[:, None] + across
             inside = (y >= box.top) & (y < box.bottom) & (x >= box.left) & (x < box.right)
             yield y[inside], x[inside], values[inside]
 
     def _paint(self, box: Box, channel: str, table: np.ndarray) -> np.ndarray:
-        sites = box.scaled(1 / SITE)
-        height, width = sites.shape
-        canvas = np.zeros((height, SITE, width, SITE), table.dtype)
-        for rows, columns, values in self.sites(box, channel):
-            squares = table[values].reshape(-1, SITE, SITE)
-            canvas[rows - sites.top, :, columns - sites.left, :] = squares
-        pixels = canvas.reshape(height * SITE, width * SITE)
-        return pixels[box.within(sites.scaled(SITE)).slices]
+        positions = box.scaled(1 / UNET_STRIDE)
+        height, width = positions.shape
+        canvas = np.zeros((height, UNET_STRIDE, width, UNET_STRIDE), table.dtype)
+        for rows, columns, values in self.positions(box, channel):
+            squares = table[values].reshape(-1, UNET_STRIDE, UNET_STRIDE)
+            canvas[rows - positions.top, :, columns - positions.left, :] = squares
+        pixels = canvas.reshape(height * UNET_STRIDE, width * UNET_STRIDE)
+        return pixels[box.within(positions.scaled(UNET_STRIDE)).slices]
 
-    def sites(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
-        """Piece by piece: rows, columns and `[site, 4]` values of the sites that touch the box."""
-        sites = box.scaled(1 / SITE)
+    def positions(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
+        """Piece by piece: rows, columns and `[position, 4]` values of all that touch the box."""
+        positions = box.scaled(1 / UNET_STRIDE)
         for piece in self._pieces_in(box):
-            start, stop = np.searchsorted(piece.rows, (sites.top, sites.bottom))
+            start, stop = np.searchsorted(piece.rows, (positions.top, positions.bottom))
             columns = piece.columns[start:stop]
-            chosen = start + np.flatnonzero((columns >= sites.left) & (columns < sites.right))
+            chosen = start + np.flatnonzero(
+                (columns >= positions.left) & (columns < positions.right)
+            )
             yield piece.rows[chosen], piece.columns[chosen], piece.values(channel, chosen)
 
     def _numbers_in(self, box: Box) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from eosin_tf.detection.outlines import RADIUS, RAYS, trace_radii
 from eosin_tf.detection.segmenter import Segmentation
 from eosin_tf.images.shapes import close_pairs
-from eosin_tf.network.architecture import SITE
+from eosin_tf.network.architecture import UNET_STRIDE
 from eosin_tf.rows import Rows
 
 MIN_SCORE = 0.05
@@ -43,11 +43,11 @@ def find_proposals(
     """`keeps` says which of `[point, 2]`, in the view's pixels, this tile answers for."""
     score, box = segmentation.score_map(), segmentation.box
     corner = np.array(box[:2])
-    sites = _peaks(score, has_centres)
-    peaks = np.minimum(sites * SITE + SITE // 2, np.array(box.size) - 1)
+    positions = _peaks(score, has_centres)
+    peaks = np.minimum(positions * UNET_STRIDE + UNET_STRIDE // 2, np.array(box.size) - 1)
     is_kept = keeps(peaks + corner)
-    peaks, (columns, rows) = peaks[is_kept], sites[is_kept].T
-    among_sampled = np.searchsorted(segmentation.sites, rows * score.shape[1] + columns)
+    peaks, (columns, rows) = peaks[is_kept], positions[is_kept].T
+    among_sampled = np.searchsorted(segmentation.positions, rows * score.shape[1] + columns)
     return Proposals(
         peaks=peaks + corner,
         radii=trace_radii(segmentation.probability_map(), peaks),
@@ -58,18 +58,20 @@ def find_proposals(
 
 
 def _peaks(score: np.ndarray, has_centres: bool) -> np.ndarray:
-    """x and y of the sites that are highest within the separation."""
+    """x and y of the positions that are highest within the separation."""
     if has_centres:
         # Less its own blur, a cell on a stronger neighbour's flank makes a peak of its own.
         height = cv2.GaussianBlur(score, (5, 5), 0.8) - cv2.GaussianBlur(score, (7, 7), 1.6)
     else:
         # A foreground map is flat on top of a cluster; its depth shows where the cells are.
         depth = cv2.distanceTransform((score > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
-        height = cv2.GaussianBlur(score + 0.2 * np.minimum(depth, RADIUS / SITE), (5, 5), 0.8)
-    reach = _SEPARATION // SITE
+        height = cv2.GaussianBlur(
+            score + 0.2 * np.minimum(depth, RADIUS / UNET_STRIDE), (5, 5), 0.8
+        )
+    reach = _SEPARATION // UNET_STRIDE
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
     is_peak = (height >= cv2.dilate(height, disc)) & (score >= MIN_SCORE)
     rows, columns = np.divmod(np.flatnonzero(is_peak), score.shape[1])
-    sites = np.column_stack([columns, rows])
-    first, second = close_pairs(sites, reach)  # Peaks of exactly equal height.
-    return np.delete(sites, second[first < second], axis=0)
+    positions = np.column_stack([columns, rows])
+    first, second = close_pairs(positions, reach)  # Peaks of exactly equal height.
+    return np.delete(positions, second[first < second], axis=0)

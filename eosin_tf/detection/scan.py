@@ -49,7 +49,7 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
 
     def examine(tile: Tile) -> tuple[Box, Proposals, MapPiece, Appearance]:
         def on_own_tissue(points: np.ndarray) -> np.ndarray:
-            return np.asarray(tile.core.holds(points) & tissue.searched[tissue.spots(points)])
+            return np.asarray(tile.core.holds(points) & tissue.searched[tissue.mask_pixels(points)])
 
         segmentation = segment(networks.segmenter, tile, sampling, tissue if is_slide else None)
         proposals = find_proposals(segmentation, architecture.has_centres, on_own_tissue)

@@ -8,7 +8,7 @@ from eosin_tf.detection.crowding import rough_logits
 from eosin_tf.detection.proposals import Proposals
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.tiles import Tile
-from eosin_tf.detection.tissue_mask import SPOT, TissueMask
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissueMask
 from eosin_tf.detection.whitening import Surroundings
 from eosin_tf.inference.logistic import expit
 from eosin_tf.inference.runner import Runner, draw_masks
@@ -36,7 +36,7 @@ def look_again(
     peaks = proposals.peaks - tile.box[:2]
     crops = cut_crops(tile.pixels, peaks)
     if runner.architecture.takes_whitened_crops:
-        is_tissue = tissue.stained[tile.box.scaled(1 / SPOT).slices]
+        is_tissue = tissue.stained[tile.box.scaled(1 / MASK_DOWNSAMPLE).slices]
         crops = Surroundings.measure(tile.pixels, is_tissue).whiten(crops, peaks)
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
 

@@ -5,7 +5,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from eosin_tf.detection.colours import SpotClasses, check_brightfield, classify_spots, glass_colour
+from eosin_tf.detection.colours import (
+    PixelClasses,
+    check_brightfield,
+    classify_pixels,
+    glass_colour,
+)
 from eosin_tf.detection.layout import Wanted
 from eosin_tf.errors import UserError
 from eosin_tf.images.grid import Box, block_sums, bounds_of, grid_indices, white
@@ -13,11 +18,11 @@ from eosin_tf.images.view import View
 from eosin_tf.limits import MAX_SLIDE_MM2
 from eosin_tf.threads import in_parallel
 
-SPOT = 16  # The side of an overview pixel, in the scanned pixels: 8 µm.
+MASK_DOWNSAMPLE = 16  # The side of an overview pixel, in the scanned pixels: 8 µm.
 _SMALLEST_FRAGMENT_MM2 = 0.004
 _SMALLEST_FRAGMENT_SHARE = 0.02  # Of a tiny picture, where the limit above would drop everything.
-_SAMPLED_SPOTS = 100_000
-# In spots:
+_SAMPLED_PIXELS = 100_000
+# In mask pixels:
 _READ_AT_ONCE = 1024
 _RIM = 3  # Cells are kept this far around tissue.
 _SHADOW_REACH, _CLEAR_REACH = 25, 6  # A shadow counts this far, unless clear glass is this near.
@@ -26,15 +31,15 @@ _WIDEST_PEN = 60  # Half of the widest stroke that tissue can be seen to continu
 
 @dataclass(frozen=True)
 class TissueMask:
-    """Arrays with one element a spot.
+    """Arrays with one element a mask pixel.
 
     Attributes:
         overview: RGB.
         stained: All tissue, whatever region is counted.
         mask: The tissue that is counted.
         searched: Tissue with its gaps and a rim: where cells are kept.
-        fragments: The label of the piece of tissue that a searched spot belongs to, from 1.
-        fragment_boxes: The spots that each label spans.
+        fragments: The label of the piece of tissue that a searched mask pixel belongs to, from 1.
+        fragment_boxes: The mask pixels that each label spans.
         shadowed: Tissue beside darkened glass.
         inked: Pen or dirt with tissue around it.
     """
@@ -47,24 +52,24 @@ class TissueMask:
     fragment_boxes: list[Box]
     shadowed: np.ndarray
     inked: np.ndarray
-    spot_mm2: float
+    mask_pixel_mm2: float
 
     @property
     def area_mm2(self) -> float:
-        return float(np.count_nonzero(self.mask) * self.spot_mm2)
+        return float(np.count_nonzero(self.mask) * self.mask_pixel_mm2)
 
     def wanted_in(self, view: View, shrink: int = 1) -> Wanted:
-        """A slide's searched spots, or all of a picture, in a view `shrink` times as coarse."""
+        """What is searched of a slide, or all of a picture, in a view `shrink` times as coarse."""
         if view.source.is_slide:
-            return Wanted(self.searched, SPOT // shrink)
+            return Wanted(self.searched, MASK_DOWNSAMPLE // shrink)
         return Wanted.all_of(view.bounds)
 
-    def spots(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def mask_pixels(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns for points in the scanned pixels."""
-        return grid_indices(points, SPOT, self.mask)
+        return grid_indices(points, MASK_DOWNSAMPLE, self.mask)
 
     def within(self, region: np.ndarray) -> "TissueMask":
-        """Only the tissue in these spots."""
+        """Only the tissue in these mask pixels."""
         return replace(
             self,
             mask=self.mask & region,
@@ -75,14 +80,14 @@ class TissueMask:
 
     def searched_in(self, box: Box, side: int) -> np.ndarray:
         """For each square of `side` pixels in a box of scanned pixels, whether it is searched."""
-        spots = box.scaled(1 / SPOT).clipped(bounds_of(self.searched))
-        y, x = (np.arange(part.start, part.stop, side) // SPOT for part in box.slices)
-        by_row = self.searched[spots.slices].take(y - spots.top, axis=0, mode="clip")
-        return by_row.take(x - spots.left, axis=1, mode="clip")
+        mask_pixels = box.scaled(1 / MASK_DOWNSAMPLE).clipped(bounds_of(self.searched))
+        y, x = (np.arange(part.start, part.stop, side) // MASK_DOWNSAMPLE for part in box.slices)
+        by_row = self.searched[mask_pixels.slices].take(y - mask_pixels.top, axis=0, mode="clip")
+        return by_row.take(x - mask_pixels.left, axis=1, mode="clip")
 
     def searched_grid(self, side: int) -> np.ndarray:
-        """Which squares of `side` scanned pixels hold any searched spot."""
-        return np.asarray(block_sums(self.searched, side // SPOT) > 0)
+        """Which squares of `side` scanned pixels hold any searched mask pixel."""
+        return np.asarray(block_sums(self.searched, side // MASK_DOWNSAMPLE) > 0)
 
 
 def find_tissue(view: View) -> TissueMask:
@@ -91,38 +96,42 @@ def find_tissue(view: View) -> TissueMask:
             f"{view.source.path}: covers over {MAX_SLIDE_MM2:,} mm². Check its pixel size."
         )
     overview = _read_overview(view)
-    spots = overview.reshape(-1, 3)
-    spot_mm2 = view.area_mm2 / len(spots)
+    mask_pixels = overview.reshape(-1, 3)
+    mask_pixel_mm2 = view.area_mm2 / len(mask_pixels)
     classes = _classify(view, overview)
 
     ink = _grow(_open(classes.ink, 2), 2)
-    smallest = min(_SMALLEST_FRAGMENT_MM2 / spot_mm2, _SMALLEST_FRAGMENT_SHARE * len(spots))
+    smallest = min(
+        _SMALLEST_FRAGMENT_MM2 / mask_pixel_mm2, _SMALLEST_FRAGMENT_SHARE * len(mask_pixels)
+    )
     mask, searched = _stained_pieces(classes.stained & ~ink, smallest)
     inked, shadowed = _obscured(mask, ink, classes)
     searched |= inked & ink  # Densely packed eosinophils can look like red pen.
     count, labels, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
     fragments = labels.astype(np.min_scalar_type(count))
     boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in statistics.tolist()]
-    return TissueMask(overview, mask, mask, searched, fragments, boxes, shadowed, inked, spot_mm2)
+    return TissueMask(
+        overview, mask, mask, searched, fragments, boxes, shadowed, inked, mask_pixel_mm2
+    )
 
 
 def _read_overview(view: View) -> np.ndarray:
-    coarse = view.coarser(SPOT)
+    coarse = view.coarser(MASK_DOWNSAMPLE)
     overview, boxes = white(coarse.bounds), list(coarse.bounds.pieces(_READ_AT_ONCE))
     for box, pixels in zip(boxes, in_parallel(coarse.read, boxes), strict=True):
         overview[box.slices] = pixels
     return overview
 
 
-def _classify(view: View, overview: np.ndarray) -> SpotClasses:
+def _classify(view: View, overview: np.ndarray) -> PixelClasses:
     """A photo's frame is in no class, and tells nothing of the light."""
-    aperture, spots, frame = view.source.aperture, overview.reshape(-1, 3), None
+    aperture, mask_pixels, frame = view.source.aperture, overview.reshape(-1, 3), None
     if aperture:
-        frame = aperture.is_frame(bounds_of(overview), view.scale * SPOT)
-        spots = overview[~_grow(frame, 1)]
-    sample = spots[:: max(len(spots) // _SAMPLED_SPOTS, 1)]
+        frame = aperture.is_frame(bounds_of(overview), view.scale * MASK_DOWNSAMPLE)
+        mask_pixels = overview[~_grow(frame, 1)]
+    sample = mask_pixels[:: max(len(mask_pixels) // _SAMPLED_PIXELS, 1)]
     check_brightfield(view.source.path, sample)
-    classes = classify_spots(overview, glass_colour(sample))
+    classes = classify_pixels(overview, glass_colour(sample))
     return classes if frame is None else classes.without(frame)
 
 
@@ -134,7 +143,7 @@ def _stained_pieces(stained: np.ndarray, largest_speck: float) -> tuple[np.ndarr
 
 
 def _obscured(
-    mask: np.ndarray, ink: np.ndarray, classes: SpotClasses
+    mask: np.ndarray, ink: np.ndarray, classes: PixelClasses
 ) -> tuple[np.ndarray, np.ndarray]:
     """A `TissueMask`'s `inked` and `shadowed`."""
     shade = _open(classes.darkened, 4)

@@ -7,13 +7,13 @@ import numpy as np
 from eosin_tf.detection.tiles import Tile
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.inference.runner import Runner, pad_to_stride
-from eosin_tf.network.architecture import SITE
+from eosin_tf.network.architecture import UNET_STRIDE
 
 _BAND_PIXELS = 768 * 1024  # Prepared at once: they stay in the processor's cache.
 
 
-def sites_of(box: Box, whole: Box) -> tuple[slice, slice]:
-    return box.within(whole).scaled(1 / SITE).slices
+def positions_of(box: Box, whole: Box) -> tuple[slice, slice]:
+    return box.within(whole).scaled(1 / UNET_STRIDE).slices
 
 
 def prepare_window(runner: Runner, tile: Tile, window: Box) -> tuple[np.ndarray, Box]:
@@ -39,5 +39,5 @@ def _prepare(runner: Runner, image: np.ndarray, box: Box) -> np.ndarray:
         part = box._replace(top=top, bottom=top + step).clipped(box)
         band = part.grown(reach).clipped(lit)
         prepared = runner.run("prepare", image=image[:, *band.slices])["prepared"]
-        parts.append(prepared[:, *sites_of(part, band)])
+        parts.append(prepared[:, *positions_of(part, band)])
     return np.concatenate(parts, axis=1)

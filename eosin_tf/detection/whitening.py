@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
 from eosin_tf.images.grid import grid_indices
 
 COLOUR_BLOCK = 64  # Colours are summed in squares of this many pixels.
@@ -39,8 +39,8 @@ class Surroundings:
         """From uint8 RGB, and the tissue mask from the same corner on."""
         sampled = np.ascontiguousarray(image[::_STEP, ::_STEP])
         height, width = sampled.shape[:2]
-        samples_per_spot = SPOT // _STEP
-        rows, columns = (np.arange(size) // samples_per_spot for size in (height, width))
+        samples_per_mask_pixel = MASK_DOWNSAMPLE // _STEP
+        rows, columns = (np.arange(size) // samples_per_mask_pixel for size in (height, width))
         on_tissue = is_tissue.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
         root_weights = np.where(on_tissue, 1, np.sqrt(_GLASS_WEIGHT)).astype(np.float32)
         weighted = np.dstack([cv2.LUT(sampled, _DENSITY) * root_weights[..., None], root_weights])

@@ -9,7 +9,7 @@ from eosin_tf.detection.maps import STEPS, Maps
 from eosin_tf.detection.sampling import DEFAULT_DRAWS
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.inference.logistic import entropy, expit, logit, normal_quantiles
-from eosin_tf.network.architecture import SITE
+from eosin_tf.network.architecture import UNET_STRIDE
 
 
 class WidenedMaps(Maps):
@@ -29,21 +29,25 @@ class WidenedMaps(Maps):
         blocks = box.scaled(1 / BLOCK).clipped(bounds_of(self._is_alien))
         return self._maps.covers(box) or bool(self._is_alien[blocks.slices].any())
 
-    def sites(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
-        for rows, columns, values in self._maps.sites(box, channel):
-            is_usual = ~self._is_alien[rows * SITE // BLOCK, columns * SITE // BLOCK]
+    def positions(self, box: Box, channel: str) -> Iterator[tuple[np.ndarray, ...]]:
+        for rows, columns, values in self._maps.positions(box, channel):
+            is_usual = ~self._is_alien[rows * UNET_STRIDE // BLOCK, columns * UNET_STRIDE // BLOCK]
             yield rows[is_usual], columns[is_usual], values[is_usual]
         inside = box.clipped(self.bounds)
         for block in inside.blocks(BLOCK) if inside.area else ():
             if self._is_alien[block.top // BLOCK, block.left // BLOCK]:
-                yield self._widened(block.clipped(inside).scaled(1 / SITE), channel)
+                yield self._widened(block.clipped(inside).scaled(1 / UNET_STRIDE), channel)
 
-    def _widened(self, sites: Box, channel: str) -> tuple[np.ndarray, ...]:
-        probability = self._maps.read_thousandths(sites.scaled(SITE), "mean_probability")
-        height, width = sites.shape
-        by_site = probability.reshape(height, SITE, width, SITE).swapaxes(1, 2).reshape(-1, SITE**2)
-        rows, columns = np.mgrid[sites.slices].reshape(2, -1)
-        return rows, columns, self._tables[channel][by_site]
+    def _widened(self, positions: Box, channel: str) -> tuple[np.ndarray, ...]:
+        probability = self._maps.read_thousandths(positions.scaled(UNET_STRIDE), "mean_probability")
+        height, width = positions.shape
+        by_position = (
+            probability.reshape(height, UNET_STRIDE, width, UNET_STRIDE)
+            .swapaxes(1, 2)
+            .reshape(-1, UNET_STRIDE**2)
+        )
+        rows, columns = np.mgrid[positions.slices].reshape(2, -1)
+        return rows, columns, self._tables[channel][by_position]
 
 
 def _tables(spread: float) -> dict[str, np.ndarray]:

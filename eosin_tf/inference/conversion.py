@@ -16,7 +16,7 @@ from eosin_tf.inference.int8 import to_int8
 from eosin_tf.inference.onnx_runner import converted_steps, open_session
 from eosin_tf.inference.runner import Arrays, draw_masks
 from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
-from eosin_tf.network.architecture import SITE, Architecture
+from eosin_tf.network.architecture import UNET_STRIDE, Architecture
 from eosin_tf.network.startup import quietly
 
 _OPSET = 18
@@ -44,7 +44,7 @@ def convert(
         for number, batch in enumerate(images):
             inputs = runner.run("prepare", image=batch)
             if step == "find_doubt":
-                inputs["inner"] = np.array(bounds_of(batch[0]).scaled(1 / SITE), np.int32)
+                inputs["inner"] = np.array(bounds_of(batch[0]).scaled(1 / UNET_STRIDE), np.int32)
             if step == "draw":
                 inputs = runner.run("trunk", **inputs) | {
                     "kept": draw_masks(runner, _TYPICAL_DRAWS, number)

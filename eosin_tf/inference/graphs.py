@@ -6,16 +6,18 @@ import tensorflow as tf
 
 from eosin_tf.inference.distribution import entropy, mix, mix_at_once
 from eosin_tf.inference.runner import MAP_NAMES
-from eosin_tf.network.architecture import SITE, Architecture
+from eosin_tf.network.architecture import UNET_STRIDE, Architecture
 from eosin_tf.network.dropout import kept_channels
 from eosin_tf.network.folding import FoldedNetwork
 from eosin_tf.network.layers import PadToStride, ToPixels
 
 Tensors = dict[str, tf.Tensor]
-_SCORE_WINDOW = 3 * SITE  # Without a centre output, a cell's score is its mean probability here.
-# A site whose logits without dropout all lie below these is background in every likely draw.
+_SCORE_WINDOW = (
+    3 * UNET_STRIDE
+)  # Without a centre output, a cell's score is its mean probability here.
+# A position whose logits without dropout all lie below these is background in every likely draw.
 # The centre logit needs less margin: it matters only from the least score of a candidate.
-_DOUBT_LOGITS = [-6.0] * SITE**2 + [-4.0]
+_DOUBT_LOGITS = [-6.0] * UNET_STRIDE**2 + [-4.0]
 
 
 class Graphs:
@@ -59,32 +61,34 @@ class Graphs:
         return {"features": self.folded.shared(prepared)[0]}
 
     def find_doubt(self, prepared: tf.Tensor, inner: tf.Tensor) -> Tensors:
-        """A UNet's trunk, and the choice of sites for its head."""
+        """A UNet's trunk, and the choice of positions for its head."""
         (features,) = self.folded.shared_within(prepared, inner)
         return _doubtful(features, self.folded.logits([features], None))
 
     def draw(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:
-        """A classifier's draws, for a few crops or places."""
+        """A classifier's draws, for a few crops or positions."""
         if self.architecture.block == "crop":
             return {"logits": self.folded.crop_logits(features, kept)}
-        return {"logits": self.folded.site_logits(features, kept)}
+        return {"logits": self.folded.position_logits(features, kept)}
 
     def sample_sites(self, features: tf.Tensor, kept: tf.Tensor) -> Tensors:
-        """All draws of a UNet's head for a few sites."""
-        logits = self.folded.site_logits(features, kept)
-        foreground, centre = tf.split(logits, [SITE**2, 1], axis=1)
+        """All draws of a UNet's head for a few positions."""
+        logits = self.folded.position_logits(features, kept)
+        foreground, centre = tf.split(logits, [UNET_STRIDE**2, 1], axis=1)
         mixture = mix_at_once(foreground, tf.sigmoid(tf.squeeze(centre, 1)))._asdict()
         return mixture | {name: tf.transpose(mixture[name]) for name in MAP_NAMES}
 
     def sample_everywhere(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
-        """Whole draws: maps for each output position, and scores for each site."""
+        """Whole draws: maps for each output position, and scores for each position."""
         features = self.folded.shared(self.folded.prepare(image))
 
         def draw(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             logits = self.folded.logits(features, kept[index])
             if self.architecture.has_centres:
                 return logits[..., :-1], tf.sigmoid(logits[..., -1])
-            return logits, tf.nn.avg_pool2d(tf.sigmoid(logits), _SCORE_WINDOW, SITE, "SAME")[..., 0]
+            return logits, tf.nn.avg_pool2d(tf.sigmoid(logits), _SCORE_WINDOW, UNET_STRIDE, "SAME")[
+                ..., 0
+            ]
 
         return dict(mix(draw, tf.shape(kept)[0])._asdict())
 
@@ -95,11 +99,11 @@ class Graphs:
         width, rate = self.folded.mask_width, architecture.dropout
         kept = tf.cast(kept_channels(tf.cast(seed, tf.int64), numbers, width, rate), tf.float32)
         padded = PadToStride(architecture.stride, autocast=False)(image)
-        if architecture.samples_by_site:
+        if architecture.samples_by_position:
             sampled = self._sample_doubtful(padded, kept)
         else:
             sampled = self.sample_everywhere(padded, kept)
-        side = SITE if architecture.has_centres else 1
+        side = UNET_STRIDE if architecture.has_centres else 1
         shape = [None, None, None, side**2]
         to_pixels = ToPixels(side, autocast=False)
         return {
@@ -107,13 +111,13 @@ class Graphs:
         }
 
     def _sample_doubtful(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
-        """The head sees one site at a time, so it is sampled only where that matters."""
+        """The head sees one position at a time, so it is sampled only where that matters."""
         (shared,) = self.folded.shared(self.folded.prepare(image))
         logits = self.folded.logits([shared], None)
         steady = tf.reshape(logits, [-1, len(_DOUBT_LOGITS)])
         doubtful = _doubtful(shared, logits)
-        sites = doubtful["sites"][:, None]
-        # A spare site is added and dropped again, because a convolution refuses an empty input.
+        positions = doubtful["sites"][:, None]
+        # A spare position is added and dropped again, because a convolution refuses an empty input.
         chosen = tf.pad(doubtful["features"], [[0, 1], [0, 0]])[None, None]
 
         def draw(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -125,18 +129,18 @@ class Graphs:
         background = dict(
             zip(MAP_NAMES, (probability, steady_entropy, steady_entropy), strict=True)
         )
-        shape = tf.concat([tf.shape(logits)[:3], [SITE**2]], 0)
+        shape = tf.concat([tf.shape(logits)[:3], [UNET_STRIDE**2]], 0)
         return {
-            name: tf.reshape(tf.tensor_scatter_nd_update(values, sites, sampled[name]), shape)
+            name: tf.reshape(tf.tensor_scatter_nd_update(values, positions, sampled[name]), shape)
             for name, values in background.items()
         }
 
 
 def _doubtful(features: tf.Tensor, steady: tf.Tensor) -> Tensors:
-    """Flat indices and features of the sites that need draws, by their logits without dropout."""
+    """Flat indices and features of the positions that need draws, by their steady logits."""
     by_output = tf.reshape(tf.transpose(steady, [3, 0, 1, 2]), [len(_DOUBT_LOGITS), -1])
     excess = tf.nn.relu(by_output - tf.constant(_DOUBT_LOGITS)[:, None])
     total = np.ones((1, len(_DOUBT_LOGITS)), np.float32) @ excess  # Quicker than a reduction.
-    sites = tf.where(total[0] > 0)[:, 0]
-    by_site = tf.reshape(features, [-1, features.shape[-1]])
-    return {"sites": sites, "features": tf.gather(by_site, sites)}
+    positions = tf.where(total[0] > 0)[:, 0]
+    by_position = tf.reshape(features, [-1, features.shape[-1]])
+    return {"sites": positions, "features": tf.gather(by_position, positions)}

@@ -110,8 +110,8 @@ def _input_moments(
 def _window_moments(values: np.ndarray, side: int) -> np.ndarray:
     """From `[batch, channel, rows, columns]`, in the order of a filter's weights."""
     windows = sliding_window_view(values, (side, side), (2, 3)).transpose(0, 2, 3, 1, 4, 5)
-    places = windows.shape[:3]
-    count = min(_WINDOWS, math.prod(places))
-    chosen = np.random.default_rng(0).integers(places, size=(count, 3))
+    positions = windows.shape[:3]
+    count = min(_WINDOWS, math.prod(positions))
+    chosen = np.random.default_rng(0).integers(positions, size=(count, 3))
     inputs = windows[*chosen.T].reshape(count, -1).astype(np.float64)
     return np.asarray(inputs.T @ inputs)

@@ -18,7 +18,7 @@ _ERRORS_ONLY = 3
 
 def converted_steps(architecture: Architecture) -> tuple[str, ...]:
     """None for a UNet whose every draw is a whole pass: starting TensorFlow is its least cost."""
-    if architecture.samples_by_site:
+    if architecture.samples_by_position:
         return ("prepare", "find_doubt", "sample_sites")
     return () if "foreground" in architecture.outputs else ("prepare", "trunk", "draw")
 

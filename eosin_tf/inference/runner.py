@@ -19,9 +19,9 @@ class Runner(Protocol):
     |---|---|---|
     | `prepare` | `image`: `[batch, height, width, 3]`, padded to the stride | `prepared` |
     | `trunk` | `prepared` | `features` |
-    | `find_doubt` | `prepared`; `inner`: a box of sites | Doubtful `sites` in it, and `features` |
-    | `draw` | `features` of crops or places; `kept`: masks | `logits`: `[draw, output, item]` |
-    | `sample_sites` | `features`: `[site, channel]`; `kept`: all masks | A `Mixture`'s fields |
+    | `find_doubt` | `prepared`; `inner`: a box | `sites`: its doubtful positions; `features` |
+    | `draw` | `features` of crops or positions; `kept`: masks | `logits`: `[draw, output, item]` |
+    | `sample_sites` | `features`: `[position, channel]`; `kept`: all masks | A `Mixture`'s fields |
     | `sample_everywhere` | `image`; `kept`: all masks | The same |
     """
 

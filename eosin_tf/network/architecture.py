@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-SITE = 2  # A site is a square of SITE × SITE pixels: the grid on which cells are scored.
+UNET_STRIDE = 2  # Pixels between the positions of a feature map at which cells are scored.
 CROP = 40  # The side of a second look, in pixels: 20 µm.
 LIGHT_BLOCK = 16  # Light and stain are measured over 3 × 3 such squares of pixels.
 _UNET_CONVOLUTIONS = {"plain": 2, "residual": 2, "recurrent": 4}  # In each block.
@@ -20,8 +20,8 @@ class Architecture:
     Attributes:
         widths: Channels at each level, finest first.
         block: The backbone. `plain`, `residual` and `recurrent` are UNets at full resolution,
-            and `strided` one on sites. `resnet` classifies one candidate from its whitened crop,
-            `crop` (in models of format 2) from its RGB, and `tissue` classifies each place.
+            and `strided` one at half. `resnet` classifies one candidate from its whitened crop,
+            `crop` (in models of format 2) from its RGB, and `tissue` classifies each position.
         dropout: The share of channels that one draw drops.
         attention: Whether skip connections pass attention gates.
         head_width: Channels of a hidden layer in the head, if it has one.
@@ -67,7 +67,7 @@ class Architecture:
             basal = ("basal",) if self.tells_basal else ()
             return ("squamous", "too_large", "too_small", "foreign", *swaps, *basal)
         if self.block == "strided":
-            return ("foreground",) * SITE**2 + ("centre",)
+            return ("foreground",) * UNET_STRIDE**2 + ("centre",)
         return ("foreground",)
 
     @property
@@ -84,8 +84,8 @@ class Architecture:
         return "centre" in self.outputs
 
     @property
-    def samples_by_site(self) -> bool:
-        """Whether the draws see one site at a time, so that plain background can be left out."""
+    def samples_by_position(self) -> bool:
+        """Whether the draws see one position at a time, so that background can be left out."""
         return self.has_centres and self.sampled_stages == ("head",)
 
     @property
@@ -102,8 +102,8 @@ class Architecture:
 
     @property
     def coarsest_step(self) -> int:
-        """The pixels between places of the last level. A strided decoder reaches less far."""
-        first_step = 1 if self.block in _UNET_CONVOLUTIONS else SITE
+        """The pixels between positions of the last level. A strided decoder reaches less far."""
+        first_step = 1 if self.block in _UNET_CONVOLUTIONS else UNET_STRIDE
         return int(first_step * 2 ** (len(self.widths) - 1))
 
     @property

@@ -26,7 +26,7 @@ def audit(architecture: Architecture) -> Audit:
     for layer in network.layers:
         if isinstance(layer, keras.layers.Conv2D):
             calls = len(layer._inbound_nodes)  # A recurrent block calls its convolution twice.
-            places = math.prod(layer.output.shape[1:3])
-            multiply_adds += calls * places * math.prod(layer.kernel.shape)
+            positions = math.prod(layer.output.shape[1:3])
+            multiply_adds += calls * positions * math.prod(layer.kernel.shape)
     trainable = sum(math.prod(weight.shape) for weight in network.trainable_weights)
     return Audit(network.count_params(), trainable, multiply_adds)

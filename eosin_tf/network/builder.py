@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from eosin_tf.network.architecture import CROP, SITE, Architecture
+from eosin_tf.network.architecture import CROP, UNET_STRIDE, Architecture
 from eosin_tf.network.layers import (
     BatchNormalization,
     Conv2D,
@@ -29,7 +29,7 @@ def build_network(architecture: Architecture, size: int | None = None) -> keras.
     Returns:
         A model from `[batch, height, width, 3]`, to a dict of logits. The input is RGB in 0 to
         255 or, for a ResNet, whitened crops. A UNet gives `foreground` for each pixel and may give
-        `centre` for each site. A classifier gives `classes`, `[batch, rows, columns, output]`.
+        `centre` for each position. A classifier gives `classes`, `[batch, rows, columns, output]`.
 
     Example:
         >>> unet = build_network(PRESETS["paper"].segmenter.architecture)
@@ -72,8 +72,8 @@ def build_network(architecture: Architecture, size: int | None = None) -> keras.
         return keras.Model(image, {"classes": logits}, name=f"dropout_{architecture.block}")
     if architecture.has_centres:
         # A split's gradient is far quicker than those of two slices.
-        by_site, centre = keras.ops.split(logits, [SITE**2], axis=-1)
-        foreground = ToPixels(SITE, name="foreground")([by_site, image])
+        by_position, centre = keras.ops.split(logits, [UNET_STRIDE**2], axis=-1)
+        foreground = ToPixels(UNET_STRIDE, name="foreground")([by_position, image])
         outputs = {"foreground": foreground, "centre": keras.ops.squeeze(centre, -1)}
     else:
         outputs = {"foreground": ToPixels(1, name="foreground")([logits, image])}

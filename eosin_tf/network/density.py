@@ -11,35 +11,35 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from eosin_tf.network.architecture import LIGHT_BLOCK, SITE
+from eosin_tf.network.architecture import LIGHT_BLOCK, UNET_STRIDE
 from eosin_tf.network.layers import Shape, Upsample, register
 
-CHANNELS = 6  # For each site: its shade, three details of shade within it, and two of colour.
+CHANNELS = 6  # For each position: its shade, three details of shade within it, and two of colour.
 _LUMA = np.array([0.299, 0.587, 0.114])  # JPEG's weights.
 _WHITE = 256
 _STRAY_LIGHT = 4.0  # Keeps the logarithm of black finite.
 # Floors on the variances, so that the noise of empty glass is not blown up.
 _SHADE_FLOOR, _COLOUR_FLOOR, _COLOUR_FLOOR_PER_SHADE = 2e-5, 1e-6, 0.002
 _LIMIT = 4.5  # Standard deviations, approached smoothly: rare extremes would coarsen int8's steps.
-_LUMAS = SITE**2
+_LUMAS = UNET_STRIDE**2
 
 
 @register
 class NormalisedDensity(keras.layers.Layer):
     """From `[batch, height, width, 3]` in 0 to 255 to `[batch, height / 2, width / 2, 6]`.
 
-    Blocks of sites are measured, and each quarter of a block is normalised alike. The sites are
+    Blocks are measured, and each quarter of a block is normalised alike. The positions are
     held as `[channel, strip, row, column]`, with strips as high as a quarter, so that one row of
     factors serves a whole strip.
 
     Args:
-        whole: The side of a small input to measure as one, or 0 to measure around each place.
+        whole: The side of a small input to measure as one, or 0 to measure around each position.
     """
 
     def __init__(self, whole: int = 0, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.whole = whole
-        self._block = (whole or LIGHT_BLOCK) // SITE
+        self._block = (whole or LIGHT_BLOCK) // UNET_STRIDE
         self._strip = self._block if whole else self._block // 2
 
     def get_config(self) -> dict[str, object]:
@@ -47,7 +47,7 @@ class NormalisedDensity(keras.layers.Layer):
 
     def call(self, image: tf.Tensor) -> tf.Tensor:
         batch, height, width, _ = tf.unstack(tf.shape(image))
-        rows, columns = height // SITE, width // SITE
+        rows, columns = height // UNET_STRIDE, width // UNET_STRIDE
         grid = [batch, rows // self._block, columns // self._block]
         lumas, colours = (
             tf.reshape(x, [x.shape[0], -1, self._strip, columns]) for x in _densities(image)
@@ -62,8 +62,8 @@ class NormalisedDensity(keras.layers.Layer):
         lumas = (lumas - luma_offset) * luma_gain
         colours = (colours - colour_offset - slope * shade) * colour_gain
         limited = _LIMIT * tf.tanh(tf.concat([lumas, colours], 0))
-        by_site = tf.transpose(tf.reshape(limited, [CHANNELS, -1]))
-        return tf.reshape(by_site, [batch, rows, columns, CHANNELS])
+        by_position = tf.transpose(tf.reshape(limited, [CHANNELS, -1]))
+        return tf.reshape(by_position, [batch, rows, columns, CHANNELS])
 
     def _block_means(self, x: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
         """`[channel, block]`."""
@@ -88,14 +88,14 @@ class NormalisedDensity(keras.layers.Layer):
         return tf.reshape(repeated, [blocks.shape[0], -1, 1, columns])
 
     def compute_output_shape(self, shape: Shape) -> Shape:
-        height, width = (side and side // SITE for side in shape[1:3])
+        height, width = (side and side // UNET_STRIDE for side in shape[1:3])
         return (shape[0], height, width, CHANNELS)
 
 
 def _densities(image: tf.Tensor) -> list[tf.Tensor]:
-    """Shade with its three details, and the two colours, each as `[channel, site]`."""
-    columns, values = tf.shape(image)[2] // SITE, _LUMAS * 3
-    by_row = tf.transpose(tf.reshape(image, [-1, columns, SITE * 3]), [0, 2, 1])
+    """Shade with its three details, and the two colours, each as `[channel, position]`."""
+    columns, values = tf.shape(image)[2] // UNET_STRIDE, _LUMAS * 3
+    by_row = tf.transpose(tf.reshape(image, [-1, columns, UNET_STRIDE * 3]), [0, 2, 1])
     by_value = tf.transpose(tf.reshape(by_row, [-1, values, columns]), [1, 0, 2])
     rgb = tf.cast(tf.reshape(by_value, [values, -1]), tf.float32)
 
@@ -146,6 +146,6 @@ def _on_grid(blocks: tf.Tensor, grid: list[tf.Tensor]) -> tf.Tensor:
 
 
 def _blurred(on_grid: tf.Tensor) -> tf.Tensor:
-    """The mean of each 3 × 3, as `[channel, place]`."""
+    """The mean of each 3 × 3, as `[channel, position]`."""
     means = tf.nn.avg_pool2d(on_grid, 3, 1, "SAME")
     return tf.transpose(tf.reshape(means, [-1, on_grid.shape[-1]]))

@@ -52,7 +52,7 @@ class FoldedNetwork:
         return run_stages(self.architecture, stages, self._convolve, [prepared])
 
     def shared_within(self, prepared: tf.Tensor, inner: tf.Tensor) -> Levels:
-        """The same for a UNet, decoded only in a box of sites that lies on its coarsest grid."""
+        """The same for a UNet, decoded only in a box of positions on its coarsest grid."""
         levels = run_stages(self.architecture, ("stem", "encoder"), self._convolve, [prepared])
         for number, level in enumerate(levels):
             left, top, right, bottom = tf.unstack(inner // 2**number)
@@ -76,8 +76,8 @@ class FoldedNetwork:
 
         return tf.reshape(self._sampled(convolve, [features]), [-1, 1, crops])
 
-    def site_logits(self, features: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
-        """Several draws of 1 × 1 kernels, from `[site, channel]` to `[draw, output, site]`."""
+    def position_logits(self, features: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
+        """Draws of 1 × 1 kernels, from `[position, channel]` to `[draw, output, position]`."""
 
         def multiply(unit: Conv, x: tf.Tensor) -> tf.Tensor:
             kernel, bias = self._fold(unit)

@@ -95,7 +95,7 @@ class Upsample(keras.layers.Layer):
 
 @register
 class ToPixels(keras.layers.Layer):
-    """Spread a site's `block`² channels over its pixels, and crop to the image."""
+    """Spread a position's `block`² channels over its pixels, and crop to the image."""
 
     def __init__(self, block: int, **kwargs: object) -> None:
         super().__init__(**kwargs)

@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from eosin_tf.network.architecture import CROP, SITE, STAGES, Architecture, Stage
+from eosin_tf.network.architecture import CROP, STAGES, UNET_STRIDE, Architecture, Stage
 from eosin_tf.network.density import NormalisedDensity
 from eosin_tf.network.layers import Upsample
 
@@ -65,7 +65,9 @@ def _stem(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
         x = conv(replace(unit, kernel=7, stride=2), levels[0])
         return [layers.MaxPooling2D(3, 2, "same")(x)]
     if architecture.block == "strided" and not architecture.normalised:
-        unit = replace(unit, kernel=2 * SITE, stride=SITE)  # Density comes on sites already.
+        unit = replace(
+            unit, kernel=2 * UNET_STRIDE, stride=UNET_STRIDE
+        )  # Density comes on positions already.
     x = conv(unit, levels[0])
     return [layers.MaxPooling2D()(x) if architecture.block == "crop" else x]
 

@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 
 from eosin_tf.counting.image_count import ImageCount
-from eosin_tf.detection.epithelium import PLACE
-from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.detection.epithelium import TISSUE_STRIDE
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
 from eosin_tf.images.files import printable, stem
 from eosin_tf.images.grid import block_sums
 from eosin_tf.images.shapes import areas_of, trace
@@ -64,7 +64,7 @@ def outline_regions(job: Job, counted: ImageCount, peaks: FoundPeaks) -> Regions
     view = counted.scan.view
 
     def outline(mask: np.ndarray) -> shapely.MultiPolygon:
-        traced = trace(mask, SPOT * view.scale) & shapely.box(*view.source.bounds)
+        traced = trace(mask, MASK_DOWNSAMPLE * view.scale) & shapely.box(*view.source.bounds)
         return areas_of(shapely.set_precision(traced, 0.25))
 
     basal = counted.epithelium.basal_zone()
@@ -76,11 +76,11 @@ def sample_tissue(counted: ImageCount) -> TissueSamples | None:
     """The tissue network's answers where tissue fills most of their square, or some of those."""
     if counted.epithelium is None:
         return None
-    kinds, spots_a_side = counted.epithelium.kinds, PLACE // SPOT
-    tissue_spots = kinds.from_map(block_sums(counted.scan.tissue.mask, spots_a_side))
-    rows = np.flatnonzero(tissue_spots >= spots_a_side**2 / 2)
+    kinds, mask_pixels_a_side = counted.epithelium.kinds, TISSUE_STRIDE // MASK_DOWNSAMPLE
+    tissue_mask_pixels = kinds.from_map(block_sums(counted.scan.tissue.mask, mask_pixels_a_side))
+    rows = np.flatnonzero(tissue_mask_pixels >= mask_pixels_a_side**2 / 2)
     rows = rows[:: len(rows) // _MOST_TISSUE_SAMPLES + 1]
-    centres = (np.column_stack([kinds.columns[rows], kinds.rows[rows]]) + 0.5) * PLACE
+    centres = (np.column_stack([kinds.columns[rows], kinds.rows[rows]]) + 0.5) * TISSUE_STRIDE
     squamous = kinds.squamous[rows].mean(1) + counted.epithelium.shifts[rows]
     basal = np.full(len(rows), np.nan) if kinds.basal is None else kinds.basal[rows]
     columns = (centres * counted.scan.view.mpp, squamous, basal)

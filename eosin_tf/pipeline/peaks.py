@@ -11,7 +11,7 @@ from eosin_tf.counting.fragments import Piece, find_pieces
 from eosin_tf.counting.image_count import ImageCount
 from eosin_tf.labels.regions import Roi
 from eosin_tf.pipeline.jobs import Job
-from eosin_tf.pipeline.roi import spots_inside
+from eosin_tf.pipeline.roi import mask_pixels_inside
 from eosin_tf.result.counts import (
     Caution,
     Criterion,
@@ -116,8 +116,8 @@ def _named_regions(roi: Roi, counted: ImageCount, search: FieldSearch) -> list[N
     points = counted.replicates.points / view.source_mpp
     regions = []
     for name, outline in roi.named.items():
-        spots = spots_inside(outline, view, tissue)
-        area_mm2 = counted.area_mm2(spots & tissue)
+        mask_pixels = mask_pixels_inside(outline, view, tissue)
+        area_mm2 = counted.area_mm2(mask_pixels & tissue)
         inside = shapely.contains_xy(outline, *points.T)
         peak = search.peak_among(np.flatnonzero(inside))
         stands = _stands(peak, area_mm2, search.size)

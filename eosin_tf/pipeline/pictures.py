@@ -10,10 +10,10 @@ import simplejpeg
 from PIL import Image
 
 from eosin_tf.clinical import DIAGNOSTIC
-from eosin_tf.counting.fields import DENSITY_SPOTS
+from eosin_tf.counting.fields import DENSITY_DOWNSAMPLE
 from eosin_tf.detection.maps import Maps
 from eosin_tf.detection.scan import Scan
-from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.view import View
 from eosin_tf.result.counts import Field
@@ -26,7 +26,7 @@ _WHOLE_SIDE = 1024
 _PANE_MARGIN = 48
 _PANE_BYTES = 880_000
 _JPEG_QUALITIES = (90, 65, 45, 25)
-_OVERVIEW_SIDE, _OVERVIEW_MARGIN_SPOTS = 1800, 40
+_OVERVIEW_SIDE, _OVERVIEW_MARGIN = 1800, 40
 _CYAN, _WHITE, _YELLOW = (0, 229, 255), (255, 255, 255), (255, 214, 0)
 
 
@@ -48,7 +48,9 @@ def take_pictures(scan: Scan, fields: list[Field], density: np.ndarray | None) -
     panes = list(in_parallel(partial(take_pane, scan), [field.box for field in fields]))
     share = np.clip(density / (4 * DIAGNOSTIC), 0, 1)
     opacity = np.rint(_DENSEST_STEP * share).astype(np.uint8)
-    density_box = _rectangle(bounds_of(opacity), scan.view.scale * SPOT * DENSITY_SPOTS)
+    density_box = _rectangle(
+        bounds_of(opacity), scan.view.scale * MASK_DOWNSAMPLE * DENSITY_DOWNSAMPLE
+    )
     return Pictures(panes, _overview(scan), _layer(opacity, _YELLOW, density_box), whole)
 
 
@@ -86,11 +88,11 @@ def _overview(scan: Scan) -> Picture:
     """The part of the image that has tissue."""
     tissue = scan.tissue
     around = Box.enclosing(tissue.fragment_boxes[1:])
-    box = around.grown(_OVERVIEW_MARGIN_SPOTS).clipped(bounds_of(tissue.mask))
+    box = around.grown(_OVERVIEW_MARGIN).clipped(bounds_of(tissue.mask))
     shrink = max(max(box.size) / _OVERVIEW_SIDE, 1)
     size = [math.ceil(side / shrink) for side in box.size]
     pixels = cv2.resize(tissue.overview[box.slices], size, interpolation=cv2.INTER_AREA)
-    return _jpeg(pixels, _rectangle(box, scan.view.scale * SPOT), 85)
+    return _jpeg(pixels, _rectangle(box, scan.view.scale * MASK_DOWNSAMPLE), 85)
 
 
 def _layer(steps: np.ndarray, colour: tuple[int, int, int], box: Rectangle) -> Picture:

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from eosin_tf.detection.scan import Scan
-from eosin_tf.detection.tissue_mask import SPOT, TissueMask
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissueMask
 from eosin_tf.errors import UserError
 from eosin_tf.images.grid import bounds_of
 from eosin_tf.images.shapes import fill
@@ -17,21 +17,21 @@ from eosin_tf.labels.regions import Roi
 _LEAST_TISSUE_IN_ROI = 0.25
 
 
-def spots_inside(outline: shapely.Geometry, view: View, shape: np.ndarray) -> np.ndarray:
-    """A boolean array like `shape`: the spots in an outline that is in the source's pixels."""
-    in_spots = shapely.transform(outline, lambda xy: xy / (view.scale * SPOT))
-    return fill(shapely.get_parts(in_spots), bounds_of(shape))
+def mask_pixels_inside(outline: shapely.Geometry, view: View, shape: np.ndarray) -> np.ndarray:
+    """A mask like `shape`, of an outline that is in the source's pixels."""
+    in_mask_pixels = shapely.transform(outline, lambda xy: xy / (view.scale * MASK_DOWNSAMPLE))
+    return fill(shapely.get_parts(in_mask_pixels), bounds_of(shape))
 
 
 def tissue_in(roi: Roi, tissue: TissueMask, view: View) -> TissueMask:
     """The tissue within the region. A region that lies on glass is refused."""
-    spots = spots_inside(roi.outline, view, tissue.mask)
-    within = tissue.within(spots)
+    mask_pixels = mask_pixels_inside(roi.outline, view, tissue.mask)
+    within = tissue.within(mask_pixels)
     sizes = np.bincount(tissue.fragments[tissue.mask], minlength=1)
     taken = np.bincount(tissue.fragments[within.mask], minlength=len(sizes))
     touched = sizes[taken > 0]
     takes_a_fragment = 2 * taken.sum() > touched.sum()
-    is_on_tissue = taken.sum() > _LEAST_TISSUE_IN_ROI * np.count_nonzero(spots)
+    is_on_tissue = taken.sum() > _LEAST_TISSUE_IN_ROI * np.count_nonzero(mask_pixels)
     if not is_on_tissue and not takes_a_fragment:
         raise UserError(
             f"{roi.path}: lies mostly on glass in {view.source.path.name}. Check that it was drawn "

@@ -20,7 +20,7 @@ from eosin_tf.training.task import Task
 
 MEMORY_SIZE = 2000
 _MEMORY_OBJECTS = 400  # The memory weighs as much as this many newly judged objects.
-_PLACES_A_BATCH = 96  # Neighbouring places of one crop say nearly the same.
+_POSITIONS_A_BATCH = 96  # Neighbouring positions of one crop say nearly the same.
 _MOST_BATCHES, _MOST_STEPS = 200, 800
 _BATCH, _LEARNING_RATE, _DRAWS = 256, 1e-3, 10
 
@@ -50,7 +50,7 @@ def _split(network: keras.Model) -> tuple[keras.Model, keras.Model]:
 
 
 def observe(network: keras.Model, task: Task, batches: int) -> Samples:
-    """What the head sees at the labelled places of some of the task's batches."""
+    """What the head sees at the labelled positions of some of the task's batches."""
     body = tf.function(_split(network)[0], autograph=False)
     random, parts = np.random.default_rng(0), []
     for step in range(batches):
@@ -58,7 +58,7 @@ def observe(network: keras.Model, task: Task, batches: int) -> Samples:
         arrays = (body(batch["image"]).numpy(), batch["target"], batch["weight"])
         samples = Samples(*(values.reshape(-1, values.shape[-1]) for values in arrays))
         labelled = np.flatnonzero(samples.weights.any(1))
-        parts.append(samples[random.permutation(labelled)[:_PLACES_A_BATCH]])
+        parts.append(samples[random.permutation(labelled)[:_POSITIONS_A_BATCH]])
     return Samples.concatenate(parts)
 
 
@@ -69,7 +69,7 @@ def judge(network: keras.Model, samples: Samples) -> np.ndarray:
 
 
 def remember(network: keras.Model, task: Task) -> Samples:
-    samples = observe(network, task, MEMORY_SIZE // _PLACES_A_BATCH + 1)[:MEMORY_SIZE]
+    samples = observe(network, task, MEMORY_SIZE // _POSITIONS_A_BATCH + 1)[:MEMORY_SIZE]
     return _as_judged(network, samples)
 
 

@@ -96,7 +96,7 @@ def typical_input(task: Task, architecture: Architecture) -> list[np.ndarray]:
     if not side:
         return []
     batches = [batch[:, :side, :side] for batch in batches]
-    return [*batches, _plain_cells()] if architecture.samples_by_site else batches
+    return [*batches, _plain_cells()] if architecture.samples_by_position else batches
 
 
 def _plain_cells() -> np.ndarray:

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.second_look import cut_crops
-from eosin_tf.detection.tissue_mask import SPOT
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
 from eosin_tf.detection.whitening import Surroundings
 from eosin_tf.images.grid import Box
 from eosin_tf.inference.networks import Networks
@@ -128,10 +128,16 @@ class SecondLookTask:
         number, anchor = self._anchors.pick(random)
         whole = self._scenes[number]
         spare = np.maximum(np.array(whole.image.shape[1::-1]) - _SCENE_SIDE, 0)
-        corner = np.clip(anchor - _SCENE_SIDE / 2, 0, spare).astype(int) // SPOT * SPOT
-        box = Box(0, 0, _SCENE_SIDE + SPOT, _SCENE_SIDE + SPOT).moved(*corner.tolist())
+        corner = (
+            np.clip(anchor - _SCENE_SIDE / 2, 0, spare).astype(int)
+            // MASK_DOWNSAMPLE
+            * MASK_DOWNSAMPLE
+        )
+        box = Box(0, 0, _SCENE_SIDE + MASK_DOWNSAMPLE, _SCENE_SIDE + MASK_DOWNSAMPLE).moved(
+            *corner.tolist()
+        )
         image = np.array(whole.image[box.slices])
-        is_tissue = whole.is_tissue[box.scaled(1 / SPOT).slices]
+        is_tissue = whole.is_tissue[box.scaled(1 / MASK_DOWNSAMPLE).slices]
         if random.random() < self._recipe.outliers and min(image.shape[:2]) >= _FOREIGN_SIDE:
             return _foreign_scene(image[:_FOREIGN_SIDE, :_FOREIGN_SIDE], random)
         inside = np.flatnonzero(box.holds(whole.centres))

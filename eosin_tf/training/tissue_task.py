@@ -25,13 +25,13 @@ _SCALE_SHARE = 0.2  # Of the crops, those that teach the scale.
 _SCALE_OUTPUTS = slice(1, 3)
 _SWAPPED_SHARE = 0.1  # Those with red and blue swapped, as OpenCV reads them.
 _SIDE_TASK_WEIGHT = 0.3
-_BASAL_WEIGHT = 2.0  # Few places have a label of their zone.
+_BASAL_WEIGHT = 2.0  # Few positions have a label of their zone.
 _GROUP_CROWDING = 0.8  # A patient with many tiles is seen more often, but not in proportion.
 _SQUAMOUS_WEIGHT = 2.0  # Dropping epithelium can hide a diagnosis; keeping stroma rarely does.
 # Inflamed epithelium has smaller and closer cells than healthy, which a wider view imitates.
 _ZOOMS = (0.8, 1.6)
 _ONE_HUE_SHARE = 0.25  # With few patients, colour tells the slide sooner than the tissue.
-_LEAST_SPREAD = 6.0  # Of 255: a place with less contrast is glass, which has no scale.
+_LEAST_SPREAD = 6.0  # Of 255: a position with less contrast is glass, which has no scale.
 _DONOR_SIDE, _DONOR_RADIUS, _MOST_PASTED = 12, 4, 60
 
 
@@ -90,19 +90,19 @@ class TissueTask:
             if kind > 1 - self._recipe.outliers:
                 image, labels, fault = make_foreign(image, random), None, "foreign"
         is_swapped = fault != "foreign" and random.random() < self._swapped_share
-        outputs, places = self._architecture.outputs, len(image) // self._step
-        target, weight = np.zeros((2, places, places, len(outputs)), np.float32)
-        spread = image[..., 1].reshape(places, self._step, places, self._step).std((1, 3))
+        outputs, positions = self._architecture.outputs, len(image) // self._step
+        target, weight = np.zeros((2, positions, positions, len(outputs)), np.float32)
+        spread = image[..., 1].reshape(positions, self._step, positions, self._step).std((1, 3))
         weight[..., 1:] = _SIDE_TASK_WEIGHT * (spread > _LEAST_SPREAD)[..., None]
-        at_places = np.full((places, places), UNKNOWN)
+        at_positions = np.full((positions, positions), UNKNOWN)
         if labels is not None and not is_swapped:
-            at_places = labels[self._step // 2 :: self._step, self._step // 2 :: self._step]
-        is_epithelium = at_places >= EPITHELIUM
+            at_positions = labels[self._step // 2 :: self._step, self._step // 2 :: self._step]
+        is_epithelium = at_positions >= EPITHELIUM
         target[..., 0] = is_epithelium
-        weight[..., 0] = np.where(is_epithelium, _SQUAMOUS_WEIGHT, at_places == OTHER_TISSUE)
+        weight[..., 0] = np.where(is_epithelium, _SQUAMOUS_WEIGHT, at_positions == OTHER_TISSUE)
         if self._architecture.tells_basal:
-            target[..., outputs.index("basal")] = at_places == BASAL
-            weight[..., outputs.index("basal")] = _BASAL_WEIGHT * (at_places >= BASAL)
+            target[..., outputs.index("basal")] = at_positions == BASAL
+            weight[..., outputs.index("basal")] = _BASAL_WEIGHT * (at_positions >= BASAL)
         if is_zoomed:
             weight[..., _SCALE_OUTPUTS] = 0  # Its scale is neither right nor wrong.
         if fault == "foreign":

@@ -11,7 +11,7 @@ from eosin_tf.detection.sampling import Sampling
 from eosin_tf.inference.networks import Networks
 from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.labels.patches import UNKNOWN, Marks, Patch
-from eosin_tf.network.architecture import SITE
+from eosin_tf.network.architecture import UNET_STRIDE
 from eosin_tf.network.presets import Design
 from eosin_tf.training import augment
 from eosin_tf.training.foreign import make_foreign
@@ -121,7 +121,7 @@ class UNetTask:
             "foreground": crop.labels > 0,
             "foreground_known": crop.labels >= 0,
             "centre": _centre_map(marks, recipe.crop),
-            "centre_known": crop.labels[::SITE, ::SITE] != UNKNOWN,
+            "centre_known": crop.labels[::UNET_STRIDE, ::UNET_STRIDE] != UNKNOWN,
             "may_lack_labels": np.full((1, 1), has_cells and not patch.example.is_graded),
             "repeats_foreign": np.zeros((1, 1)),
         }
@@ -136,8 +136,8 @@ class UNetTask:
             "cell_weight": np.ones((1, 1)),
             "foreground": stained * _FOREIGN_PROBABILITY,
             "foreground_known": stained,
-            "centre": np.zeros_like(stained[::SITE, ::SITE]),
-            "centre_known": stained[::SITE, ::SITE],
+            "centre": np.zeros_like(stained[::UNET_STRIDE, ::UNET_STRIDE]),
+            "centre_known": stained[::UNET_STRIDE, ::UNET_STRIDE],
             "may_lack_labels": np.zeros((1, 1)),
             "repeats_foreign": np.zeros((1, 1)),
         }
@@ -191,13 +191,13 @@ def paste_cells(
 
 
 def _centre_map(marks: Marks, side: int) -> np.ndarray:
-    """`[site, site]`: a bump as high as its target at each mark that is, or may be, a cell."""
-    sites = np.arange(0, side, SITE) + SITE / 2
-    bumps = np.zeros((len(sites), len(sites)), np.float32)
+    """`[rows, columns]`: a bump as high as its target at each mark that is, or may be, a cell."""
+    positions = np.arange(0, side, UNET_STRIDE) + UNET_STRIDE / 2
+    bumps = np.zeros((len(positions), len(positions)), np.float32)
     near = (np.abs(marks.centres - side / 2) < side / 2 + 3 * _CENTRE_SPREAD).all(1)
     chosen = marks[near & ((marks.weights > 0) | marks.is_granules)]
     heights = np.maximum(chosen.targets, _GRANULES_HEIGHT * chosen.is_granules)
     for centre, height in zip(chosen.centres, heights, strict=True):
-        across, down = (np.exp(-0.5 * ((sites - at) / _CENTRE_SPREAD) ** 2) for at in centre)
+        across, down = (np.exp(-0.5 * ((positions - at) / _CENTRE_SPREAD) ** 2) for at in centre)
         np.maximum(bumps, height * np.outer(down, across), out=bumps)
     return bumps
