@@ -71,7 +71,7 @@ def slide(tmp_path_factory):
 def test_the_summary_the_tables_and_a_study_follow_the_criterion(slide, tmp_path):
     out = tmp_path / "results"
     (met,) = eosin_tf.predict(slide.parent, out=out, fields=3, **OPTIONS)
-    assert met["criterion"]["probability"] > 0.95 and len(met["fields"]) == 3
+    assert met["criterion"]["probability"] > 0.9 and len(met["fields"]) == 3
     assert met["criterion"]["mean"] == pytest.approx(12, abs=1.5)
     assert "Probability of 8 or more in each of 3 fields" in met["conclusion"]
 

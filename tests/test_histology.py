@@ -10,7 +10,7 @@ from builders import GLASS, rows_of, write_geojson, write_svs
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from reviews import MIDDLE, MPP, WEST, Spot, built_result, decide, draw, table, write_review
+from reviews import MPP, WEST, Spot, built_result, decide, draw, table, write_review
 from scipy.sparse.csgraph import connected_components
 from trials import study_of
 
@@ -35,11 +35,8 @@ def measured_result(root, path="a.png", spots=(), gap=1.0):
     samples = TissueSamples(np.column_stack([x, y]) * MPP, squamous, basal)
     centre = np.array(spots[0].centre) * MPP
     points = centre + (result.replicates.points - centre) * gap
-    cells = [replace(cell, p_granules=1 - cell.probability) for cell in result.cells]
     result = replace(
         result,
-        findings=replace(result.findings, tells_granules=True),
-        cells=cells,
         replicates=replace(result.replicates, points=points),
         tissue_samples=samples,
     )
@@ -85,17 +82,16 @@ def test_grades_change_at_their_limits():
 
 
 def test_decisions_count_in_every_measure(tmp_path):
-    spots = [Spot(WEST, 20, 0.999), Spot(MIDDLE, 1, 0.001)]
+    spots = [Spot(WEST, 20, 0.999)]
     result = measured_result(tmp_path, spots=spots, gap=0.4)
     before = result.findings.histology
     assert before.basal_share.value == pytest.approx(0.25, abs=0.01)
     assert before.share_at_least_15.value > 0.2
-    assert (before.largest_abscess.value, before.granule_clumps.value) == (20, 1)
+    assert before.largest_abscess.value == 20
 
     places = (result.replicates.points / MPP).tolist()
     decisions = [
-        decide(places[2:20], "rejected"),
-        decide(places[20:], "accepted"),
+        decide(places[2:], "rejected"),
         draw("excluded", shapely.box(0, 425, 1600, 600)),
     ]
     write_review(tmp_path / "out/a/a.review.geojson", result, *decisions)

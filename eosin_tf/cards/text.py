@@ -39,7 +39,7 @@ _TRADEOFFS = (
 )
 _HEAD_ONLY = (
     "In the UNet only the last two layers have dropout, which makes 20 draws of the maps cheap. "
-    "Its epistemic map is no reliable sign of unfamiliar matter."
+    "The served epistemic map is no reliable sign of unfamiliar matter; predict raises it there."
 )
 _KEEPS_STROMA = (
     "The tissue network is taught that dropping epithelium is twice as bad as keeping other tissue."
@@ -51,7 +51,7 @@ _OUTPUTS = (
 _ROLES = {
     SEGMENTER: "A UNet for the maps, the outlines and the candidates",
     SECOND_LOOK: "A second look at each candidate",
-    TISSUE: "A tissue network for the epithelium, the scale and foreign matter",
+    TISSUE: "A tissue network for the epithelium, its zones, the scale and foreign matter",
 }
 _RISKS = {
     "A wrong count could sway a diagnosis or a treatment.": (
@@ -131,6 +131,12 @@ def _architecture(model: Model) -> str:
         sentences.append(
             f"{_ROLES[name]}: widths {widths}, channel dropout {part.architecture.dropout}, "
             f"{count_parameters(weights_file(model.folder, name)):,} parameters."
+        )
+    if lab := model.calibration.lab:
+        verdicts = sum(len(slide.verdicts) for slide in lab.slides)
+        sentences.append(
+            f"Calibrated from model {lab.base_hash[:12]} to one lab, by {verdicts} verdicts on "
+            f"{len(lab.slides)} images. Its validation.html has the figures."
         )
     if model.run.init:
         sentences.append(f"Fine-tuned from model {model.run.init[:12]}.")

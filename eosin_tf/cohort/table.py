@@ -68,11 +68,9 @@ class Row:
     share_at_least_15: float | None = None
     largest_abscess: float | None = None
     basal_share: float | None = None
-    granule_clumps: float | None = None
     reviewed_share_at_least_15: float | None = None
     reviewed_largest_abscess: float | None = None
     reviewed_basal_share: float | None = None
-    reviewed_granule_clumps: float | None = None
     criterion: str = ""
     p_criterion: float | None = None
     criterion_mean: float | None = None

@@ -14,9 +14,8 @@ from eosin_tf.counting.reviewed import recount
 from eosin_tf.counting.search import totals_in_fields
 from eosin_tf.counting.simulation import circumstances
 from eosin_tf.images.grid import Box
-from eosin_tf.inference.logistic import expit, logit
 from eosin_tf.result.data import ResultData
-from eosin_tf.result.decisions import AreaVerdict, Position, Review
+from eosin_tf.result.decisions import AreaVerdict, Review
 from eosin_tf.result.histology import (
     SHARES,
     Abscess,
@@ -27,8 +26,7 @@ from eosin_tf.result.histology import (
 )
 from eosin_tf.result.replicates import REPLICATES
 
-# Standard deviations, in logits, of the offsets by which patients differ.
-BASAL_SPREAD, _GRANULE_SPREAD = 1.5, 0.5
+BASAL_SPREAD = 1.5  # The standard deviation of the offset by which patients differ, in logits.
 _FIELD_SAMPLES, _ZONE_SAMPLES = 800, 4000  # A field's count changes far more slowly than the zone.
 _SURELY = 20.0  # The logit of what a person has drawn.
 _HARDLY_EPITHELIUM = -4.0
@@ -38,13 +36,12 @@ _MOST_ABSCESSES, _ABSCESS_MARGIN_UM = 10, 8.0
 def with_histology(result: ResultData, review: Review) -> ResultData:
     """The result with its histology, EoEHSS scores and abscesses as they are under a review."""
     peak_totals = result.replicate_peaks.totals if result.replicate_peaks else None
-    peak_centre: Position = tuple(field_geometry(result)[0][0])
     if review.standing:
         tally = recount(result, review)
-        points, peak_totals, peak_centre = tally.points, tally.totals, tally.peak_field.centre
+        points, peak_totals = tally.points, tally.totals
     else:
         points = decide_points(result, review)
-    measured = measure_histology(result, points, review.areas, peak_centre)
+    measured = measure_histology(result, points, review.areas)
     findings = replace(
         result.findings,
         histology=summarise_histology(measured),
@@ -55,7 +52,7 @@ def with_histology(result: ResultData, review: Review) -> ResultData:
 
 
 def measure_histology(
-    result: ResultData, points: DecidedPoints, areas: list[AreaVerdict], peak_centre: Position
+    result: ResultData, points: DecidedPoints, areas: list[AreaVerdict]
 ) -> HistologyReplicates:
     """Empty where there is no epithelium.
 
@@ -63,7 +60,6 @@ def measure_histology(
         result: Has the tissue and the candidates.
         points: The cells in each replicate.
         areas: What a reader has drawn or excluded.
-        peak_centre: Of the peak field, in the input's pixels.
     """
     samples = _possible_epithelium(result, areas)
     if samples is None:
@@ -80,10 +76,6 @@ def measure_histology(
         zones = _thinned(samples, _ZONE_SAMPLES)
         is_basal = zones.basal[:, None] > BASAL_SPREAD * circumstances().basal_offset
         measured["basal_share"] = _share(is_basal, zones)
-    if result.findings.tells_granules:
-        in_peak_field = points.rows_in(peak_centre, radius / mpp)
-        in_peak_field = in_peak_field[_counts_here(result, points, areas)[in_peak_field]]
-        measured["granule_clumps"] = _granule_clumps(result, is_cell, in_peak_field)
     return measured
 
 
@@ -175,14 +167,3 @@ def _share(is_so: np.ndarray, samples: TissueSamples) -> np.ndarray:
     borders = np.minimum(circumstances().tissue_offset, samples.squamous.max())
     is_epithelium = samples.squamous[:, None] >= borders
     return np.asarray((is_so & is_epithelium).sum(0) / is_epithelium.sum(0))
-
-
-def _granule_clumps(result: ResultData, is_cell: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`[replicate]`, among some of the points. What is an eosinophil there is no clump."""
-    rows = rows[rows < len(result.cells)]
-    cells = [result.cells[row] for row in rows]
-    unless_a_cell = [(cell.p_granules or 0) / max(1 - cell.probability, 1e-3) for cell in cells]
-    offsets = _GRANULE_SPREAD * circumstances().offset[::-1]
-    chances = expit(logit(np.array(unless_a_cell))[:, None] + offsets)
-    is_clump = np.random.default_rng(result.findings.seed).random(chances.shape) < chances
-    return np.asarray((is_clump & ~is_cell[rows]).sum(0))

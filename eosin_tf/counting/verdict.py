@@ -154,7 +154,7 @@ def _judge(result: ResultData, review: Review, tally: Tally) -> Verdict:
     }
     peak, highest = estimate_peak(tally.totals), tally.peak_field
     share = highest.accepted / peak.count if peak.count else float(highest.is_read)
-    measured = measure_histology(result, tally.points, review.areas, highest.centre)
+    measured = measure_histology(result, tally.points, review.areas)
     verdict = Verdict(
         status=statuses[DIAGNOSTIC],
         totals=tally.totals.tolist(),

@@ -22,7 +22,7 @@ class Candidates(Rows):
         score_draws: `[candidate, draw]`: the second look's score in each draw or, for a model
             without one, the UNet's.
         granule_scores: The probability that it is a clump of free granules; 0 from a model that
-            cannot tell.
+            cannot tell. It is too often wrong to be reported.
         areas: Inside the outline, in pixels.
         outlines: `[candidate, corner, 2]`: closed rings.
         crowding: See `crowding`. It is 0 until a whole image has had its second look.

@@ -17,7 +17,6 @@ from eosin_tf.network.architecture import CROP
 
 _HOPELESS = -5.0  # A crop with a lower logit is no candidate.
 _IN_DOUBT = 3.0  # Only a candidate whose rough logit is nearer to 0 is worth a second orientation.
-_POSSIBLE_GRANULES = 0.05
 _BATCH = 32
 
 
@@ -50,7 +49,7 @@ def look_again(
     judged = replace(proposals, score_draws=chances[:, 0])
     if runner.architecture.tells_granules:
         judged = replace(judged, granule_scores=chances[:, 1].mean(1))
-    return judged[(upright > _HOPELESS) | (judged.granule_scores > _POSSIBLE_GRANULES)]
+    return judged[upright > _HOPELESS]
 
 
 def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import shapely
 
-from eosin_tf.labels.shapes import BASAL_ZONE, GRANULES, SQUAMOUS, Annotations, Shape, gather
+from eosin_tf.labels.shapes import BASAL_ZONE, SQUAMOUS, Annotations, Shape, gather
 from eosin_tf.storage import Json
 
 # QuPath throws on a class without a colour.
@@ -21,7 +21,6 @@ COLOURS = {
     "Included": [0, 188, 212],
     SQUAMOUS: [0, 188, 212],
     BASAL_ZONE: [63, 81, 181],
-    GRANULES: [255, 128, 0],
 }
 
 

@@ -46,7 +46,6 @@ def summarise(
         peak=peaks.peak,
         peak_any_tissue=peaks.any_tissue,
         criterion=peaks.criterion,
-        tells_granules=job.tells_granules,
         regions=peaks.named,
         fields=peaks.fields,
         fragments=peaks.fragments,
@@ -87,7 +86,7 @@ def sample_tissue(counted: ImageCount) -> TissueSamples | None:
     return TissueSamples(*(column.astype(np.float32) for column in columns))
 
 
-def list_cells(counted: ImageCount, result_id: str, tells_granules: bool) -> list[Cell]:
+def list_cells(counted: ImageCount, result_id: str) -> list[Cell]:
     """In the order of the replicates' points."""
     candidates, view = counted.candidates, counted.scan.view
     centres = (candidates.centres * view.scale).round(2).tolist()
@@ -96,7 +95,6 @@ def list_cells(counted: ImageCount, result_id: str, tells_granules: bool) -> lis
     areas = (candidates.areas * view.mpp**2).round(1).tolist()
     spreads = candidates.score_draws.std(1, dtype=float).round(4).tolist()
     outlines = (candidates.outlines * view.scale).clip(0, view.source.bounds.size).round(2)
-    granules = np.minimum(candidates.granule_scores, 1 - counted.probability).round(4).tolist()
     in_epithelium = [None] * len(candidates)
     if counted.epithelium:
         chances = counted.epithelium.probability(candidates.centres)
@@ -113,7 +111,6 @@ def list_cells(counted: ImageCount, result_id: str, tells_granules: bool) -> lis
             outline=outlines[row],
             p_epithelium=in_epithelium[row],
             epistemic=epistemic[row],
-            p_granules=granules[row] if tells_granules else None,
         )
         for row, (x, y) in enumerate(centres)
     ]

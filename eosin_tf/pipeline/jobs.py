@@ -46,11 +46,6 @@ class Job:
             return "epithelium"
         return "all_tissue"
 
-    @property
-    def tells_granules(self) -> bool:
-        second_look = self.model.second_look
-        return second_look is not None and second_look.architecture.tells_granules
-
     @cached_property
     def provenance(self) -> Provenance:
         """The first use reads the whole file."""

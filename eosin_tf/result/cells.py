@@ -8,8 +8,6 @@ import shapely
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill
 
-LIKELY_GRANULES = 0.5
-
 
 @dataclass(frozen=True, slots=True)
 class Cell:
@@ -23,7 +21,6 @@ class Cell:
         p_epithelium: That it lies in squamous epithelium; None if the model cannot tell.
         epistemic: How far the draws disagree about it, in nats, from 0 to 0.69. It is high where
             the model is ignorant. None in results of format 2 and earlier.
-        p_granules: That it is a clump of free granules; None if the model cannot tell.
         outline: `[corner, 2]`: a closed ring of x and y.
     """
 
@@ -37,11 +34,6 @@ class Cell:
     outline: np.ndarray = field(repr=False, compare=False)
     p_epithelium: float | None = None
     epistemic: float | None = None
-    p_granules: float | None = None
-
-    @property
-    def is_granules(self) -> bool:
-        return not self.detected and (self.p_granules or 0) >= LIKELY_GRANULES
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ TITLES = {
     "share_at_least_15": "Share of the epithelium with 15 or more",
     "largest_abscess": "Cells in the largest cluster",
     "basal_share": "Share that is basal zone",
-    "granule_clumps": "Granule clumps in the peak field",
 }
 SHARES = ("share_at_least_15", "basal_share")
 # `[replicate]` for each of `TITLES` that can be measured.
@@ -32,7 +31,6 @@ class Histology:
     share_at_least_15: Measure | None = None
     largest_abscess: Measure | None = None
     basal_share: Measure | None = None
-    granule_clumps: Measure | None = None
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,6 @@ class Summary(Provenance):
     peak_any_tissue: ImagePeak | None = None
     criterion: Criterion | None = None
     epithelium_mm2: float | None = None
-    tells_granules: bool = False
     histology: Histology | None = None
     eoehss: Eoehss | None = None
     abscesses: list[Abscess] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import shapely
 
 from eosin_tf.labels.qupath import feature
-from eosin_tf.labels.shapes import BASAL_ZONE, GRANULES, SQUAMOUS
+from eosin_tf.labels.shapes import BASAL_ZONE, SQUAMOUS
 from eosin_tf.result.cells import Cell
 from eosin_tf.result.data import Regions
 from eosin_tf.result.summary import Summary
@@ -16,16 +16,13 @@ def cells_geojson(cells: list[Cell]) -> Json:
     features = []
     for cell in cells:
         geometry = {"type": "Polygon", "coordinates": [cell.outline]}
-        label = GRANULES if cell.is_granules else "Doubtful"
-        if cell.detected:
-            label = "Eosinophil"
+        label = "Eosinophil" if cell.detected else "Doubtful"
         measurements = {
             "probability": cell.probability,
             "area_um2": cell.area_um2,
             "score_spread": cell.score_spread,
             "p_epithelium": cell.p_epithelium,
             "epistemic": cell.epistemic,
-            "p_granules": cell.p_granules,
         }
         known = {name: value for name, value in measurements.items() if value is not None}
         features.append(feature(cell.id, geometry, label, "detection", measurements=known))
