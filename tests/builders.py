@@ -46,7 +46,7 @@ def scored_candidates(scores, centres=None):
     scores = np.array(scores)
     centres = np.zeros((len(scores), 2)) if centres is None else centres
     draws, zeros = scores[:, None].repeat(20, 1), np.zeros(len(scores))
-    return Candidates(centres, scores, draws, zeros, np.full(len(scores), 200), zeros, zeros, zeros)
+    return Candidates(centres, scores, draws, np.full(len(scores), 200), zeros, zeros, zeros)
 
 
 def slide_pixels():

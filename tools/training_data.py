@@ -27,7 +27,7 @@ from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Example, Reading, find_examples
 from eosin_tf.labels.markup import score_of
 from eosin_tf.labels.metadata import Row
-from eosin_tf.labels.shapes import GRANULES, SQUAMOUS
+from eosin_tf.labels.shapes import SQUAMOUS
 from eosin_tf.metrics.matching import MATCH_UM, match
 from eosin_tf.model.loading import Model
 from eosin_tf.network.presets import MODEL_MPP
@@ -153,9 +153,8 @@ def graded_points(
         logits[order[partners >= 0]] += _MARKED_LOGIT
     features = [_feature(shapely.box(*bounds_of(pixels)), None)]
     scores = score_of(expit(logits)).round(3).tolist()
-    are_granules = candidates.granule_scores >= 0.5
-    for centre, score, is_granules in zip(candidates.centres, scores, are_granules, strict=True):
-        label = GRANULES if is_granules else "Not eosinophil"
+    for centre, score in zip(candidates.centres, scores, strict=True):
+        label = "Not eosinophil"
         if score >= _DOUBTFUL:
             label = "Eosinophil" if score >= _CERTAIN else "Doubtful"
         features.append(_feature(shapely.Point(centre), label, score=score))

@@ -21,8 +21,6 @@ class Candidates(Rows):
         scores: The UNet's mean score, from 0 to 1.
         score_draws: `[candidate, draw]`: the second look's score in each draw or, for a model
             without one, the UNet's.
-        granule_scores: The probability that it is a clump of free granules; 0 from a model that
-            cannot tell. It is too often wrong to be reported.
         areas: Inside the outline, in pixels.
         outlines: `[candidate, corner, 2]`: closed rings.
         crowding: See `crowding`. It is 0 until a whole image has had its second look.
@@ -32,7 +30,6 @@ class Candidates(Rows):
     centres: np.ndarray
     scores: np.ndarray
     score_draws: np.ndarray
-    granule_scores: np.ndarray
     areas: np.ndarray
     outlines: np.ndarray
     crowding: np.ndarray
@@ -52,7 +49,6 @@ def outline_candidates(proposals: Proposals, bounds: Box) -> Candidates:
         centres=centres.clip(0, np.array(bounds.size) - 0.5).round(3),
         scores=proposals.scores,
         score_draws=proposals.score_draws,
-        granule_scores=proposals.granule_scores,
         areas=areas,
         outlines=outlines,
         crowding=np.zeros(len(areas)),

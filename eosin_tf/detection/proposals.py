@@ -29,12 +29,11 @@ class Proposals(Rows):
     radii: np.ndarray
     scores: np.ndarray
     score_draws: np.ndarray
-    granule_scores: np.ndarray
 
     @classmethod
     def none(cls) -> "Proposals":
         peaks, radii, draws = np.empty((0, 2), int), np.empty((0, RAYS)), np.empty((0, 1))
-        return cls(peaks, radii, np.empty(0), draws, np.empty(0))
+        return cls(peaks, radii, np.empty(0), draws)
 
 
 def find_proposals(
@@ -53,7 +52,6 @@ def find_proposals(
         radii=trace_radii(segmentation.probability_map(), peaks),
         scores=score[rows, columns],
         score_draws=segmentation.score_draws[:, among_sampled].T,
-        granule_scores=np.zeros(len(peaks)),
     )
 
 

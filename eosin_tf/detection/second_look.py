@@ -40,16 +40,12 @@ def look_again(
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
 
     logits = _draw_logits(runner, crops, masks)
-    upright = logits[:, 0].mean(1)
+    upright = logits.mean(1)
     doubtful = np.flatnonzero(np.abs(rough_logits(upright, proposals.scores)) < _IN_DOUBT)
     if len(masks) > 1:
         turned = np.ascontiguousarray(crops[doubtful, ::-1, ::-1])
-        logits[doubtful, :, 1::2] = _draw_logits(runner, turned, masks[1::2])
-    chances = expit(logits)
-    judged = replace(proposals, score_draws=chances[:, 0])
-    if runner.architecture.tells_granules:
-        judged = replace(judged, granule_scores=chances[:, 1].mean(1))
-    return judged[upright > _HOPELESS]
+        logits[doubtful, 1::2] = _draw_logits(runner, turned, masks[1::2])
+    return replace(proposals, score_draws=expit(logits))[upright > _HOPELESS]
 
 
 def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
@@ -67,8 +63,8 @@ def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:
 
 
 def _draw_logits(runner: Runner, crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """`[crop, output, draw]`."""
-    logits = np.empty((len(crops), len(runner.architecture.outputs), len(masks)), np.float32)
+    """`[crop, draw]`."""
+    logits = np.empty((len(crops), len(masks)), np.float32)
     for start in range(0, len(crops), _BATCH):
         batch = slice(start, start + _BATCH)
         prepared = runner.run("prepare", image=crops[batch])["prepared"]
@@ -76,5 +72,5 @@ def _draw_logits(runner: Runner, crops: np.ndarray, masks: np.ndarray) -> np.nda
         if runner.architecture.sampled_stages == ("head",):
             features = features[:, 0, 0]
         drawn = runner.run("draw", features=features, kept=masks)
-        logits[batch] = drawn["logits"].T
+        logits[batch] = drawn["logits"][:, 0].T
     return logits

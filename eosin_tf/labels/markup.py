@@ -15,7 +15,6 @@ from eosin_tf.labels.shapes import Annotations, Shape
 
 POINT_RADIUS_UM, POINT_RIM_UM = 3.0, 6.5
 _EOSINOPHIL = re.compile(r"eos?|eosinophile?s?(\W.*)?", re.IGNORECASE)
-_GRANULES = re.compile(r"granules?", re.IGNORECASE)
 _LOOK_ALIKE = re.compile(
     r"no[nt]?[ -]eos.*|granules?|neutro.*|lympho.*|plasma.*|mast.*|red.*cell.*|erythro.*|rbc",
     re.IGNORECASE,
@@ -115,10 +114,9 @@ def _marks(by_weight: dict[float, list[Shape]]) -> Marks:
             target = weight
             if shape.score is not None:
                 target = (shape.score - _SCORE_OF_NONE) / (_SCORE_OF_CERTAIN - _SCORE_OF_NONE)
-            is_granules = weight == 0 and any(map(_GRANULES.fullmatch, shape.classes))
-            rows.append((*shape.geometry.centroid.coords[0], weight, target, is_granules))
-    table = np.reshape(rows, (-1, 5))
-    return Marks(table[:, :2], table[:, 2], table[:, 3].clip(0, 1), table[:, 4] == 1)
+            rows.append((*shape.geometry.centroid.coords[0], weight, target))
+    table = np.reshape(rows, (-1, 4))
+    return Marks(table[:, :2], table[:, 2], table[:, 3].clip(0, 1))
 
 
 def score_of(probability: np.ndarray) -> np.ndarray:

@@ -21,17 +21,15 @@ class Marks(Rows):
         centres: `[mark, 2]`: x and y.
         weights: What each adds to the labelled count: 1, 0.5 if it is doubtful, or 0.
         targets: The probability to teach: the weight, or a finer one from a score.
-        is_granules: Whether it is a clump of free granules.
     """
 
     centres: np.ndarray
     weights: np.ndarray
     targets: np.ndarray
-    is_granules: np.ndarray
 
     @classmethod
     def ungraded(cls, centres: np.ndarray, weights: np.ndarray) -> "Marks":
-        return cls(centres, weights, weights, np.zeros(len(centres), bool))
+        return cls(centres, weights, weights)
 
     @classmethod
     def certain(cls, centres: np.ndarray) -> "Marks":

@@ -35,10 +35,6 @@ class Comparison:
         return np.asarray(np.append(self.marks.targets, 0)[self.partner])
 
     @property
-    def is_granules(self) -> np.ndarray:
-        return np.asarray(np.append(self.marks.is_granules, False)[self.partner])
-
-    @property
     def is_true(self) -> np.ndarray:
         return np.asarray(self.weights == 1)
 
@@ -54,7 +50,7 @@ class Comparison:
 
 
 def compare(scan: Scan, patch: Patch, confidence: np.ndarray | None = None) -> Comparison:
-    """Match within 6 µm: the eosinophils first, then doubtful marks, look-alikes and granules.
+    """Match within 6 µm: first the eosinophils, then the doubtful marks and the look-alikes.
 
     Unmatched candidates on unknown pixels are neither right nor wrong, and are left out.
     """
@@ -62,14 +58,8 @@ def compare(scan: Scan, patch: Patch, confidence: np.ndarray | None = None) -> C
         confidence = scan.candidates.score_draws.mean(1)
     candidates, marks = scan.candidates[np.argsort(-confidence, kind="stable")], patch.marks
     partner = np.full(len(candidates), -1)
-    in_turn = (
-        (marks.weights == 1, MATCH_UM),
-        (marks.weights == 0.5, MATCH_UM),
-        ((marks.weights == 0) & ~marks.is_granules, _SAME_OBJECT_UM),
-        (marks.is_granules, MATCH_UM),
-    )
-    for is_of_kind, radius_um in in_turn:
-        free, kind = np.flatnonzero(partner < 0), np.flatnonzero(is_of_kind)
+    for weight, radius_um in ((1, MATCH_UM), (0.5, MATCH_UM), (0, _SAME_OBJECT_UM)):
+        free, kind = np.flatnonzero(partner < 0), np.flatnonzero(marks.weights == weight)
         matched = match(candidates.centres[free], marks.centres[kind], radius_um / patch.mpp)
         partner[free[matched >= 0]] = kind[matched[matched >= 0]]
     columns, rows = candidates.centres.astype(int).T

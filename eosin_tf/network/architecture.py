@@ -30,7 +30,6 @@ class Architecture:
             stages run once for all draws. By default the head of `strided`, else the encoder.
         tells_swaps: Whether a tissue network has an output for swapped red and blue.
         tells_basal: The same for the basal zone.
-        tells_granules: Whether a second look has an output for clumps of free granules.
     """
 
     widths: tuple[int, ...]
@@ -42,7 +41,6 @@ class Architecture:
     dropout_from: Stage | None = None
     tells_swaps: bool = False
     tells_basal: bool = False
-    tells_granules: bool = False
 
     def __post_init__(self) -> None:
         if self.dropout_from in ("input", "stem"):
@@ -61,7 +59,7 @@ class Architecture:
     def outputs(self) -> tuple[str, ...]:
         """The meaning of each channel of the logits."""
         if self.is_second_look:
-            return ("eosinophil", "granules") if self.tells_granules else ("eosinophil",)
+            return ("eosinophil",)
         if self.block == "tissue":
             swaps = ("swapped",) if self.tells_swaps else ()
             basal = ("basal",) if self.tells_basal else ()

@@ -52,9 +52,7 @@ _SEGMENTER = Design(
     ),
 )
 _SECOND_LOOK = Design(
-    Architecture(
-        (64, 128, 256), "resnet", 0.1, head_width=64, dropout_from="head", tells_granules=True
-    ),
+    Architecture((64, 128, 256), "resnet", 0.1, head_width=64, dropout_from="head"),
     replace(
         _STRONG,
         steps=4400,

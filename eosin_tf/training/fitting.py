@@ -11,7 +11,7 @@ from eosin_tf.metrics.tissue import score_tissue, tissue_verdicts
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import SECOND_LOOK, SEGMENTER, TISSUE
 from eosin_tf.model.run_record import CellScores, RunRecord, TissueScores
-from eosin_tf.network.presets import Design, Preset
+from eosin_tf.network.presets import Design
 from eosin_tf.progress import log
 from eosin_tf.training.calibrate import calibrate_pixels, fit_calibration, standard_images
 from eosin_tf.training.data import TrainingData
@@ -20,7 +20,7 @@ from eosin_tf.training.loop import Trained, train_network
 from eosin_tf.training.outcome import CellFinder, Fitted, Outcome, familiarity, typical_input
 from eosin_tf.training.plan import Plan
 from eosin_tf.training.second_look_task import SecondLookTask
-from eosin_tf.training.split import marks_basal_zone, marks_granules, positives
+from eosin_tf.training.split import marks_basal_zone, positives
 from eosin_tf.training.store import StoredPatch
 from eosin_tf.training.task import Task
 from eosin_tf.training.tissue_task import TissueTask
@@ -74,8 +74,10 @@ class Trainer:
 
 
 def fit_new_model(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
-    preset = for_labels(plan.preset, data)
-    tissue_design = preset.tissue if can_learn_tissue(data) else None
+    preset = plan.preset
+    tissue_design = None
+    if preset.tissue and can_learn_tissue(data):
+        tissue_design = tissue_design_for(preset.tissue, data)
     designs = {SEGMENTER: preset.segmenter, SECOND_LOOK: preset.second_look, TISSUE: tissue_design}
     trainer = Trainer(plan, folder, [name for name, design in designs.items() if design])
 
@@ -99,15 +101,11 @@ def fit_new_model(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     return Outcome(cells, tissue, familiarity(data.cells.training), record)
 
 
-def for_labels(preset: Preset, data: TrainingData) -> Preset:
-    """The preset without the outputs that the data has no labels for."""
-    second_look, tissue = preset.second_look, preset.tissue
-    if second_look and not marks_granules(data.cells.training):
-        architecture = replace(second_look.architecture, tells_granules=False)
-        second_look = replace(second_look, architecture=architecture)
-    if tissue and not marks_basal_zone(data.tissue.training):
-        tissue = replace(tissue, architecture=replace(tissue.architecture, tells_basal=False))
-    return Preset(preset.segmenter, second_look, tissue)
+def tissue_design_for(design: Design, data: TrainingData) -> Design:
+    """Without the basal zone's output, where the data has no labels for it."""
+    if marks_basal_zone(data.tissue.training):
+        return design
+    return replace(design, architecture=replace(design.architecture, tells_basal=False))
 
 
 def can_learn_tissue(data: TrainingData) -> bool:

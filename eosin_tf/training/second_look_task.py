@@ -23,7 +23,7 @@ from eosin_tf.training.augment import blend, imitate_lab
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import classifier_loss
 from eosin_tf.training.placement import Placement
-from eosin_tf.training.split import Split, marks_granules, of_one_convention
+from eosin_tf.training.split import Split, of_one_convention
 from eosin_tf.training.store import Pool
 from eosin_tf.training.task import Batch, Ranking, Tensors
 from eosin_tf.training.validation import compare_patches, rank_cells, scan_patches
@@ -37,7 +37,6 @@ _CROWDED_PATCH_DISCOUNT = 0.3
 _MOVED_OBJECTS = 4
 _MOVED_RADII = (9, 14)  # Pixels: how much of its own surroundings a moved object takes along.
 _FOREIGN_SIDE = 192
-_GRANULES_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class _Scene:
     Attributes:
         is_tissue: Its tissue mask.
         centres: `[object, 2]`: x and y.
-        targets: `[object, 2]`: the probabilities to teach, of an eosinophil and of granules.
+        targets: `[object]`: the probability to teach.
     """
 
     image: np.ndarray
@@ -73,20 +72,16 @@ class SecondLookTask:
         for scan, patch in zip(scans, self._patches, strict=True):
             found = compare(scan, patch)
             centres = np.vstack([found.marks.centres, found.candidates.centres])
-            as_cells = np.concatenate([found.marks.targets, found.targets])
-            as_granules = np.concatenate([found.marks.is_granules, found.is_granules])
-            targets = np.column_stack([as_cells, as_granules])
+            targets = np.concatenate([found.marks.targets, found.targets])
             self._scenes.append(_Scene(patch.image, scan.tissue.mask, centres, targets))
             self.objects += len(found.marks) + int((found.partner < 0).sum())
-        # Labels without a single clump do not tell granules from other objects.
-        self._granules_weight = _GRANULES_WEIGHT * marks_granules(self._patches)
         self._make_pools()
         self._shuffled_crops = lru_cache(1)(self._make_crops)
         self.mistakes = np.empty(0)
 
     def _make_pools(self) -> None:
         centres = [scene.centres for scene in self._scenes]
-        cells = [scene.centres[scene.targets[:, 0] >= 0.5] for scene in self._scenes]
+        cells = [scene.centres[scene.targets >= 0.5] for scene in self._scenes]
         weights = [patch.example.training_weight for patch in self._patches]
         # A scene with few objects gives few crops, so it must come up more often.
         crops_a_scene = np.clip([len(points) for points in centres], 1, _OBJECTS_A_SCENE)
@@ -94,8 +89,8 @@ class SecondLookTask:
         self._anchors = Pool(centres, scene_weights, _CROWDED_PATCH_DISCOUNT)
         self._cells = Pool(cells, weights, _CROWDED_PATCH_DISCOUNT)
         self._objects = Pool(centres, weights, _CROWDED_PATCH_DISCOUNT)
+        self._cell_targets = np.concatenate([s.targets[s.targets >= 0.5] for s in self._scenes])
         self._object_targets = np.concatenate([scene.targets for scene in self._scenes])
-        self._cell_targets = self._object_targets[self._object_targets[:, 0] >= 0.5]
 
     def batch(self, step: int) -> Batch:
         run, number = divmod(step, _BATCHES_AT_ONCE)
@@ -128,14 +123,10 @@ class SecondLookTask:
         number, anchor = self._anchors.pick(random)
         whole = self._scenes[number]
         spare = np.maximum(np.array(whole.image.shape[1::-1]) - _SCENE_SIDE, 0)
-        corner = (
-            np.clip(anchor - _SCENE_SIDE / 2, 0, spare).astype(int)
-            // MASK_DOWNSAMPLE
-            * MASK_DOWNSAMPLE
-        )
-        box = Box(0, 0, _SCENE_SIDE + MASK_DOWNSAMPLE, _SCENE_SIDE + MASK_DOWNSAMPLE).moved(
-            *corner.tolist()
-        )
+        corner = np.clip(anchor - _SCENE_SIDE / 2, 0, spare).astype(int)
+        corner -= corner % MASK_DOWNSAMPLE
+        side = _SCENE_SIDE + MASK_DOWNSAMPLE
+        box = Box(0, 0, side, side).moved(*corner.tolist())
         image = np.array(whole.image[box.slices])
         is_tissue = whole.is_tissue[box.scaled(1 / MASK_DOWNSAMPLE).slices]
         if random.random() < self._recipe.outliers and min(image.shape[:2]) >= _FOREIGN_SIDE:
@@ -166,7 +157,7 @@ class SecondLookTask:
                 targets.append(
                     (self._cell_targets if wants_a_cell else self._object_targets)[index]
                 )
-        return _Scene(scene.image, scene.is_tissue, np.array(centres), np.array(targets))
+        return _Scene(scene.image, scene.is_tissue, np.reshape(centres, (-1, 2)), np.array(targets))
 
     def _crops_of(self, scene: _Scene, random: np.random.Generator) -> Batch:
         image, cell_weight = imitate_lab(scene.image, random, _COLOUR_JITTER)
@@ -176,14 +167,11 @@ class SecondLookTask:
             crops[number] = Placement.draw(jittered, CROP, True, random).cut_image(image)
         if self._architecture.takes_whitened_crops:
             crops = Surroundings.measure(image, scene.is_tissue).whiten(crops, scene.centres)
-        as_cells, as_granules = scene.targets.T
+        targets = scene.targets.reshape(-1, 1, 1, 1)
         # Squared, to make up for what the UNet's score loses in a spoilt picture as well.
-        for_cell = as_cells * cell_weight**2
-        cell_weights = for_cell + 1 - as_cells
-        targets = np.column_stack([for_cell / cell_weights, as_granules])
-        weights = np.column_stack([cell_weights, np.full(len(crops), self._granules_weight)])
-        taught = np.s_[:, None, None, : len(self._architecture.outputs)]
-        return {"image": crops, "target": targets[taught], "weight": weights[taught]}
+        for_cell = targets * cell_weight**2
+        weights = for_cell + 1 - targets
+        return {"image": crops, "target": for_cell / weights, "weight": weights}
 
 
 def _foreign_scene(tissue: np.ndarray, random: np.random.Generator) -> _Scene:
@@ -195,5 +183,4 @@ def _foreign_scene(tissue: np.ndarray, random: np.random.Generator) -> _Scene:
         _, _, _, reddest = cv2.minMaxLoc(redness)
         centres.append(reddest)
         cv2.circle(redness, reddest, CROP // 2, (-np.inf,), cv2.FILLED)
-    targets = np.zeros((len(centres), 2))
-    return _Scene(image, np.ones((1, 1), bool), np.array(centres, float), targets)
+    return _Scene(image, np.ones((1, 1), bool), np.array(centres, float), np.zeros(len(centres)))

@@ -33,10 +33,6 @@ def positives(patches: Sequence[StoredPatch]) -> int:
     return sum(len(patch.marks.cells) for patch in patches)
 
 
-def marks_granules(patches: Sequence[StoredPatch]) -> bool:
-    return any(patch.marks.is_granules.any() for patch in patches)
-
-
 def marks_basal_zone(patches: Sequence[StoredPatch]) -> bool:
     """Whether these patches of tissue show both the zone and what lies above it."""
     zones = (BASAL, ABOVE_BASAL)

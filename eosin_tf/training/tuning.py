@@ -22,7 +22,7 @@ from eosin_tf.training.fitting import (
     Trainer,
     calibrated,
     can_learn_tissue,
-    for_labels,
+    tissue_design_for,
     tissue_scores,
 )
 from eosin_tf.training.guards import cell_objection, tissue_objection
@@ -191,9 +191,10 @@ def _tune_tissue(
     start: Fitted | None, data: TrainingData, trainer: Trainer, notes: list[str]
 ) -> tuple[Fitted | None, TissueScores | None, TissueScores | None]:
     """The network to keep, and the scores before and after."""
-    preset = trainer.plan.preset
-    design = (preset if start else for_labels(preset, data)).tissue
+    design = trainer.plan.preset.tissue
     assert design is not None
+    if start is None:
+        design = tissue_design_for(design, data)
     task = TissueTask(design, data.tissue, data.cells.training)
     checked = data.tissue.validation or data.tissue.training
     if start is None:

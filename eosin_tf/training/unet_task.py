@@ -24,7 +24,6 @@ from eosin_tf.training.validation import compare_patches, rank_cells
 
 _CELL_SHARE = 0.4  # Of the crops, those that are taken around a labelled cell.
 _CENTRE_SPREAD = 3.2  # Pixels: the width of the bump that marks a cell's centre.
-_GRANULES_HEIGHT = 0.25  # A clump of granules gets a bump too, so that the second look meets it.
 _DONOR_SIDE, _DECOY_DISTANCE = 32, 60
 _FOREIGN_PROBABILITY = 0.08  # Taught for foreign pictures, so that they show as uncertain.
 _DARKEST_GLASS = 200
@@ -84,8 +83,7 @@ class UNetTask:
         for index, found in zip(
             chosen, compare_patches(patches, self._networks(network), Sampling(1)), strict=True
         ):
-            is_wrong = (found.weights == 0) & ~found.is_granules
-            is_wrong &= found.candidates.scores > _MISTAKE_SCORE
+            is_wrong = (found.weights == 0) & (found.candidates.scores > _MISTAKE_SCORE)
             centres = found.candidates.centres[is_wrong][:_MISTAKES_A_PATCH]
             is_drawn = random.random(len(centres)) < self._patches[index].example.training_weight
             centres = centres[is_drawn]
@@ -195,9 +193,8 @@ def _centre_map(marks: Marks, side: int) -> np.ndarray:
     positions = np.arange(0, side, UNET_STRIDE) + UNET_STRIDE / 2
     bumps = np.zeros((len(positions), len(positions)), np.float32)
     near = (np.abs(marks.centres - side / 2) < side / 2 + 3 * _CENTRE_SPREAD).all(1)
-    chosen = marks[near & ((marks.weights > 0) | marks.is_granules)]
-    heights = np.maximum(chosen.targets, _GRANULES_HEIGHT * chosen.is_granules)
-    for centre, height in zip(chosen.centres, heights, strict=True):
+    chosen = marks[near & (marks.weights > 0)]
+    for centre, height in zip(chosen.centres, chosen.targets, strict=True):
         across, down = (np.exp(-0.5 * ((positions - at) / _CENTRE_SPREAD) ** 2) for at in centre)
         np.maximum(bumps, height * np.outer(down, across), out=bumps)
     return bumps
