@@ -37,3 +37,7 @@ def write_imagenet_weights() -> None:
         weights[f"{name}_norm.beta"] = given[f"{norm}.bias"]
     halved = {key: values.astype(np.float16) for key, values in weights.items()}
     np.savez_compressed(IMAGENET_WEIGHTS, allow_pickle=False, **halved)
+
+
+if __name__ == "__main__":
+    write_imagenet_weights()

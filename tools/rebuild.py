@@ -20,7 +20,6 @@ from eosin_tf.labels.datasets import Example, load_patches
 from eosin_tf.model.loading import SHIPPED, Model, load_model
 from eosin_tf.network.presets import MODEL_MPP
 from tools import training_data as folders
-from tools.imagenet import write_imagenet_weights
 from tools.training_data import Entry, as_entry, examples_in, write_folder
 from tools.whole_cells import whole_cells
 
@@ -102,7 +101,6 @@ def rebuild(preset: str, data: str, work: str) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     source, scratch = Path(data), Path(work)
     if preset == "default":
-        write_imagenet_weights()
         labelled = default_data(source, scratch)
     else:
         labelled = [lizard_whole_cells(source, scratch), source / "negatives"]
