@@ -92,25 +92,12 @@ def test_unreadable_tissue_forbids_a_confident_low_count():
 
 def epithelium_of(logits):
     """From a logit for each place of 16 µm."""
-    mask_pixels = np.ones(np.multiply(logits.shape, 2), bool)
-    tissue = TissueMask(
-        None,
-        mask_pixels,
-        mask_pixels,
-        mask_pixels.astype(int),
-        [],
-        ~mask_pixels,
-        ~mask_pixels,
-        0.008**2,
-    )
-    none = np.zeros(logits.size)
-    index = np.arange(logits.size).reshape(logits.shape)
-    return find_epithelium(
-        TissueKinds(
-            index, *np.nonzero(index >= 0), np.float32(logits).reshape(-1, 1), none, none, none
-        ),
-        tissue,
-    )
+    mask = np.ones(np.multiply(logits.shape, 2), bool)
+    tissue = TissueMask(None, mask, mask, mask, mask.astype(int), [], ~mask, ~mask, 0.008**2)
+    index, faults = np.arange(logits.size).reshape(logits.shape), np.zeros((4, logits.size))
+    draws = np.float32(logits).reshape(-1, 1)
+    kinds = TissueKinds(index, *np.nonzero(index >= 0), draws, None, *faults)
+    return find_epithelium(kinds, tissue)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from eosin_tf.inference.graphs import Graphs
 from eosin_tf.model.loading import load_model
 from tools.clients import rest_client
 
-SHIPPED = {"default": ROOT / "saved_models/eosin/2", "paper": ROOT / "saved_models/paper/2"}
+SHIPPED = {"default": ROOT / "saved_models/eosin/3", "paper": ROOT / "saved_models/paper/2"}
 IMAGES = np.stack([synthetic_tissue(96, 4, seed)[0][:77, :93] for seed in (0, 1)])
 MAPS = ("mean_probability", "entropy", "aleatoric")
 # Another environment's interpreter may stand in, such as one with the server's TensorFlow.

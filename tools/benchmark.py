@@ -1,6 +1,6 @@
 """Time every interface, in seconds and in plain passes. Run it on an idle Linux machine.
 
-python -m tools.benchmark DATA [--only network,training,slides,search,commands,cohort,modelling]
+python -m tools.benchmark DATA [--only network,slides,search,commands,cohort,modelling]
 """
 
 import json
@@ -22,8 +22,6 @@ from eosin_tf.counting.search import find_peaks
 from eosin_tf.images.grid import Box
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.view import View
-from eosin_tf.network.presets import PRESETS
-from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import Json
 from tools.benchmark_inputs import (
     JPEG,
@@ -31,7 +29,6 @@ from tools.benchmark_inputs import (
     dense_cells,
     mosaic_slide,
     plain_pass,
-    plain_step,
     repeated_results,
     repeated_slide,
     rescanned_slide,
@@ -57,6 +54,10 @@ def median_seconds(work: Callable[[], object], repeats: int = 15) -> float:
     return float(np.median(times[1:]))
 
 
+def _latest(name: str) -> Path:
+    return max(SAVED_MODELS[name].glob("[0-9]*"), key=lambda version: int(version.name))
+
+
 def network(data: Path, work: Path) -> Rows:
     import tensorflow as tf
 
@@ -65,9 +66,7 @@ def network(data: Path, work: Path) -> Rows:
     tiles = [
         tf.constant(large[None, y : y + 512, x : x + 512]) for y in (512, 1024) for x in (512, 1024)
     ]
-    paper, default = (
-        tf.saved_model.load(str(SAVED_MODELS[name] / "2")) for name in ("paper", "default")
-    )
+    paper, default = (tf.saved_model.load(str(_latest(name))) for name in ("paper", "default"))
     for name, model, repeats in (("default", default, 15), ("paper", paper, 2)):
         serve = model.signatures["serving_default"]
         yield (
@@ -87,28 +86,6 @@ def network(data: Path, work: Path) -> Rows:
                 **{key: tf.constant(value) for key, value in inputs.items()},
             )
             yield f"`default`: `{name}`, {len(image)}²", median_seconds(call, 5), ""
-
-
-def training(data: Path, work: Path) -> Rows:
-    from eosin_tf.labels.datasets import Reading, find_examples, load_patches
-    from eosin_tf.training.learner import Learner
-    from eosin_tf.training.split import Split
-    from eosin_tf.training.store import store_patches
-    from eosin_tf.training.unet_task import UNetTask
-
-    examples = find_examples([data / "lizard/train"], Reading())[:30]
-    split = Split(store_patches(examples, load_patches, 0.5, work), [], "group")
-    for preset in ("default", "paper"):
-        design = PRESETS[preset].segmenter
-        task = UNetTask(design, split)
-        megapixels = design.recipe.batch * design.recipe.crop**2 / 1e6
-        step = partial(Learner(design, task).step, task.batch(0), 101, 1e-3)
-        crops = median_seconds(partial(task.batch, 1)) / megapixels
-        note = f"{crops:.2f} s of one core for its crops"
-        seconds = median_seconds(step, 60) / megapixels
-        yield f"`{preset}`: UNet steps, per million pixels", seconds, note
-    plain = median_seconds(plain_step(design.recipe.batch, design.recipe.crop))
-    yield "The paper's UNet from stock Keras layers, likewise", plain / megapixels, ""
 
 
 def _command(*arguments: object) -> tuple[float, float]:
@@ -144,23 +121,25 @@ def slides(data: Path, work: Path) -> Rows:
     eoe, junction, duodenum = (
         data / f"slides/{name}.svs" for name in ("eoe-biopsy", "junction", "duodenum")
     )
-    seconds, note, stages = _predict_slide(eoe, work, 5)
+    seconds, note, stages = _predict_slide(eoe, work, 3)
     yield "EoE slide", seconds, note
     yield from ((f"… {stage}", took, "") for stage, took in stages.items())
-    yield "EoE slide with `--maps`", *_predict_slide(eoe, work, 3, "--maps")[:2]
-    yield "EoE slide through `analyse`, warm", median_seconds(partial(eosin_tf.analyse, eoe), 3), ""
+    yield "EoE slide with `--maps`", *_predict_slide(eoe, work, 1, "--maps")[:2]
+    yield "EoE slide through `analyse`, warm", median_seconds(partial(eosin_tf.analyse, eoe), 1), ""
+    _command("predict", eoe, "--out", work / "again")
+    again, _ = _command("predict", eoe, "--hpf_mm2=0.3", "--out", work / "again")
+    yield "EoE slide again from its stored scan", again, ""
     glass = np.full((16_384, 16_384, 3), 243, np.uint8)
     rescanned = partial(rescanned_slide, duodenum)
     for name, slide, runs in (
         ("Junction slide", junction, 3),
         ("Duodenum slide", duodenum, 3),
-        ("The same at 0.46 µm", rescanned(work / "20x.svs", 0.46, JPEG), 3),
-        ("The same at 0.23 µm", rescanned(work / "40x.svs", 0.23, JPEG), 3),
-        ("The same at 0.25 µm in JPEG 2000", rescanned(work / "jp2.svs", 0.25, JPEG_2000), 3),
+        ("The same at 0.46 µm", rescanned(work / "20x.svs", 0.46, JPEG), 1),
+        ("The same at 0.23 µm", rescanned(work / "40x.svs", 0.23, JPEG), 1),
+        ("The same at 0.25 µm in JPEG 2000", rescanned(work / "jp2.svs", 0.25, JPEG_2000), 1),
         ("67 mm² of bare glass", write_slide(work / "glass.svs", glass), 3),
-        ("16 copies of the EoE slide in one", repeated_slide(eoe, work / "eoe.svs", 16), 3),
+        ("16 copies of the EoE slide in one", repeated_slide(eoe, work / "eoe.svs", 16), 1),
         ("16 of the junction slide", mosaic_slide(junction, work / "junction.svs", 4), 1),
-        ("16 of the duodenum slide", mosaic_slide(duodenum, work / "duodenum.svs", 4), 1),
     ):
         yield name, *_predict_slide(slide, work, runs)[:2]
 
@@ -225,9 +204,8 @@ def _processor() -> str:
 
 
 def benchmark(data: str, only: str | tuple[str, ...] = ()) -> None:
-    load_tensorflow()
-    yardstick = plain_pass()
-    for part in (network, training, slides, search, commands, cohort, modelling):
+    yardstick = plain_pass()  # It loads TensorFlow with its own defaults, as a server does.
+    for part in (network, slides, search, commands, cohort, modelling):
         if not only or part.__name__ in only:
             # Measured between the rows too, since a shared machine's speed drifts.
             passes, rows = [median_seconds(yardstick)], []

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ _WIDTHS = (8, 16, 32, 64, 128)
 _CHANCE = 0.6  # That one of the dense points is a cell.
 
 
-def _plain_network(training: bool) -> Any:
+def _plain_network() -> Any:
     """The paper's UNet, built the ordinary way."""
     import keras
     import tensorflow as tf
@@ -31,7 +30,7 @@ def _plain_network(training: bool) -> Any:
         for _ in range(2):
             x = x if x is image else layers.Dropout(0.1)(x, training=True)
             x = layers.Conv2D(width, 3, padding="same")(x)
-            x = layers.ReLU()(layers.BatchNormalization()(x, training=training))
+            x = layers.ReLU()(layers.BatchNormalization()(x, training=False))
         return x
 
     image = keras.Input((None, None, 3))
@@ -50,16 +49,8 @@ def plain_pass() -> Callable[[], object]:
     """One pass of that network over a 512 × 512 tile."""
     import tensorflow as tf
 
-    forward, tile = tf.function(_plain_network(False)), tf.random.uniform((1, 512, 512, 3))
+    forward, tile = tf.function(_plain_network()), tf.random.uniform((1, 512, 512, 3))
     return lambda: forward(tile)
-
-
-def plain_step(batch: int, crop: int) -> Callable[[], object]:
-    """One step of its training, as Keras does it."""
-    network = _plain_network(True)
-    network.compile("adam", "binary_crossentropy", jit_compile=False)
-    images = np.random.default_rng(0).random((batch, crop, crop, 3), np.float32)
-    return partial(network.train_on_batch, images, images[..., :1].round())
 
 
 def repeated_slide(slide: Path, out: Path, copies: int) -> Path:

@@ -37,7 +37,7 @@ def load_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
     limit_library_threads()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # It logs even fallbacks as errors.
     # TensorFlow leaves oneDNN off on processors without AVX-512, where it halves a training step.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
