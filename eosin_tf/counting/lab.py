@@ -7,11 +7,11 @@ import numpy as np
 
 from eosin_tf.counting.decided import SAME_CELL_UM
 from eosin_tf.counting.search import distances
-from eosin_tf.detection.familiarity import distance_between
+from eosin_tf.detection.familiarity import distance_to_nearest
 from eosin_tf.model.calibration import Calibration, LabCalibration
 from eosin_tf.result.counts import Caution
 
-_FARTHEST_LIKE = 3.0  # From the nearest of the lab's slides, as `distance_between` measures.
+_FARTHEST_LIKE = 2.5  # From the nearest of the lab's slides.
 _UNLIKE = (
     "Its stain or focus is unlike that of the slides that this model was calibrated on, so the "
     "calibration may not hold. Add such slides to the sample, and calibrate again."
@@ -23,7 +23,7 @@ def is_like(lab: LabCalibration, look: list[float]) -> bool:
     known = [slide.look for slide in lab.slides if slide.look]
     if not look or not known:
         return True
-    return min(distance_between(look, other) for other in known) <= _FARTHEST_LIKE
+    return distance_to_nearest(look, known) <= _FARTHEST_LIKE
 
 
 def within_lab(calibration: Calibration, input_hash: str) -> Calibration:

@@ -13,6 +13,7 @@ _FEATURES = ("log_density", "red_share", "blue_share", "log_contrast", "log_shar
 # A floor on the spread of each: training alters stain and focus by more than this.
 _SPREAD_FLOOR = np.array([0.2, 0.08, 0.08, 0.25, 0.15])
 _BLUR_MARGIN, _DISTANCE_MARGIN = 0.7, 1.5
+_TWIN_DISTANCE = 0.3
 
 
 def fit_familiarity(appearances: Sequence[Appearance]) -> Familiarity | None:
@@ -26,7 +27,11 @@ def fit_familiarity(appearances: Sequence[Appearance]) -> Familiarity | None:
     least_sharpness = float(softest + np.log(_BLUR_MARGIN))
     draft = Familiarity(features.mean(0).tolist(), covariance.tolist(), 0.0, least_sharpness)
     farthest = np.percentile(_mahalanobis(draft, features), 99.5)
-    return replace(draft, max_distance=float(_DISTANCE_MARGIN * max(farthest, 3.0)))
+    looks: list[list[float]] = []
+    for look in filter(None, map(look_of, appearances)):
+        if distance_to_nearest(look, looks) > _TWIN_DISTANCE:
+            looks.append(look)
+    return replace(draft, max_distance=float(_DISTANCE_MARGIN * max(farthest, 3.0)), looks=looks)
 
 
 def distance_from(familiar: Familiarity, appearance: Appearance) -> np.ndarray:
@@ -40,9 +45,10 @@ def look_of(appearance: Appearance) -> list[float]:
     return np.median(stained, 0).astype(float).round(4).tolist() if len(stained) else []
 
 
-def distance_between(look: list[float], other: list[float]) -> float:
-    """Of two images, in about the spread that one lab's slides have."""
-    return float(np.linalg.norm(np.subtract(look, other) / _SPREAD_FLOOR))
+def distance_to_nearest(look: list[float], others: list[list[float]]) -> float:
+    """In about the spread that one lab's slides have. Infinite without any other."""
+    offsets = (np.reshape(others, (-1, len(look))) - look) / _SPREAD_FLOOR
+    return float(np.linalg.norm(offsets, axis=1).min(initial=np.inf))
 
 
 def _features(appearance: Appearance) -> np.ndarray:

@@ -15,12 +15,17 @@ SEGMENTER, SECOND_LOOK, TISSUE = "model", "second_look", "tissue"
 
 @dataclass(frozen=True)
 class Familiarity:
-    """The statistics of a model's training images, for `detection.familiarity`."""
+    """The statistics of a model's training images, for `detection.familiarity`.
+
+    Attributes:
+        looks: Those of the images, without near twins. Formats 1 and 2 lack them.
+    """
 
     mean: list[float]
     covariance: list[list[float]]
     max_distance: float
     min_log_sharpness: float
+    looks: list[list[float]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
