@@ -193,9 +193,16 @@ def card(data: Path, work: Path) -> None:
     shutil.copy(folder / "model_card.json", SAVED_MODELS["default"])
 
 
+def demo(data: Path, work: Path) -> None:
+    """The README's picture."""
+    eosin_tf.demo(out=work / "demo")
+    figure = eosin_tf.load_result(work / "demo/synthetic").figure()
+    figure.savefig(DOCS / "figures/demo.jpg", dpi=80)
+
+
 def main(data: str, work: str, only: str | tuple[str, ...] = ()) -> None:
     report_only = (test, slides, trust, robustness, moved_cells, basal_zone, abscesses)
-    for step in (*report_only, left_out, labs, int8, simulation, card):
+    for step in (*report_only, left_out, labs, int8, simulation, card, demo):
         if not only or step.__name__ in only:
             step(Path(data), Path(work))
 

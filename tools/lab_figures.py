@@ -5,7 +5,6 @@ length, without one patient and one of Lizard's sources.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -76,8 +75,7 @@ def left_out(data: Path, work: Path) -> None:
 
 
 def labs(data: Path, work: Path) -> None:
-    sets, teacher = _held_out(work), load_model(work / "teacher").calibration
-    base = replace(teacher, lab_spread=load_model("default").calibration.lab_spread)
+    sets, base = _held_out(work), load_model(work / "teacher").calibration
     cases = [(name, 0.0) for name in (_ATLAS, _SHIFTED, _LIZARD, _GLAS)] + [(_SHIFTED, 0.1)]
     rows = []
     for name, slip_rate in cases:
