@@ -56,8 +56,8 @@ FLAWS = (
 # Both dyes absorb green most; brown, blue and green stains do not.
 _MOST_RED_SLOPE, _MOST_BLUE_SLOPE = 1.3, 1.0
 # PAS absorbs little but green, and far more of it than the brightest eosin does.
-_MOST_MAGENTA, _LEAST_RED_AND_BLUE = 0.55, 0.28
-_LEAST_BLUE_SLOPE = 0.26  # The same in a pale section. Eosin has 0.29 or more.
+_MOST_MAGENTA, _LEAST_RED_AND_BLUE = 0.55, 0.25
+_LEAST_BLUE_SLOPE = 0.26  # The same in a pale section. Eosin has 0.27 or more.
 _LEAST_DETAIL, _MOST_DETAIL = 0.26, 0.9
 # Sharpening overshoots to black and to white. Each limit holds from the detail beside it.
 _MOST_CRUSHED, _DETAIL_IF_CRUSHED = 0.005, 0.55

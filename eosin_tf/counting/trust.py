@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from eosin_tf.clinical import DEEP_REMISSION, STANDARD_FIELD_MM2, field_radius
+from eosin_tf.clinical import DIAGNOSTIC, STANDARD_FIELD_MM2, field_radius
 from eosin_tf.counting.flaws import COVERED, FLAWS, SHADOWED, flawed_blocks
 from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.layout import BLOCK
@@ -19,6 +19,7 @@ from eosin_tf.result.counts import Caution
 # Less than this, and less than this share of the tissue, cannot hide a diagnosis.
 _NOTABLE_MM2, _NOTABLE_SHARE = 0.05, 0.25
 _MOST_PLACES = 10
+_LEAST_FILLED = 2 / 3  # A field with little tissue needs fewer look-alikes, down to this share.
 _PLAUSIBLE_DIAMETER_UM = (5.0, 12.0)
 _LEAST_SIZED_CELLS = 5
 _LEAST_SIZED_POSITIONS = 36  # A smaller picture shows too few nuclei to tell their size.
@@ -78,7 +79,7 @@ def judge_tissue(scan: Scan, familiar: list[Familiarity]) -> Trust:
 
 
 def judge_crowds(scan: Scan, calibration: Calibration) -> list[Caution]:
-    """Whether a field's count rests on the discount for crowds of look-alikes."""
+    """Whether the discount for crowds of look-alikes would alone make a diagnosis in a field."""
     candidates = scan.candidates[scan.candidates.crowding > 0]
     undiscounted = cell_probabilities(replace(calibration, crowding_weight=0), candidates)
     discount = undiscounted - cell_probabilities(calibration, candidates)
@@ -86,11 +87,16 @@ def judge_crowds(scan: Scan, calibration: Calibration) -> list[Caution]:
     np.add.at(by_block, grid_indices(candidates.centres, BLOCK, by_block), discount)
     reach = round(field_radius(STANDARD_FIELD_MM2) / scan.view.mpp / BLOCK)
     field = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
-    by_field = cv2.filter2D(by_block, -1, field.astype(np.float32), borderType=cv2.BORDER_CONSTANT)
-    is_crowded = (by_field > DEEP_REMISSION) & (by_block > 0)
+    tissue_mm2 = _area_by_block(scan.tissue.mask, scan)
+    by_field, field_mm2 = (
+        cv2.filter2D(blocks, -1, field.astype(np.float32), borderType=cv2.BORDER_CONSTANT)
+        for blocks in (by_block, tissue_mm2)
+    )
+    filled = np.clip(field_mm2 / STANDARD_FIELD_MM2, _LEAST_FILLED, 1)
+    is_crowded = (by_field > DIAGNOSTIC * filled) & (by_block > 0)
     if not is_crowded.any():
         return []
-    affected = _area_by_block(scan.tissue.mask, scan) * is_crowded
+    affected = tissue_mm2 * is_crowded
     message = (
         f"{affected.sum():.2g} mm² of tissue is crowded with look-alikes, such as neutrophils or "
         f"red cells. Up to {by_field.max():.0f} in one field were discounted, and the interval "
