@@ -57,7 +57,8 @@ FLAWS = (
 _MOST_RED_SLOPE, _MOST_BLUE_SLOPE = 1.3, 1.0
 # PAS absorbs little but green, and far more of it than the brightest eosin does.
 _MOST_MAGENTA, _LEAST_RED_AND_BLUE = 0.55, 0.25
-_LEAST_BLUE_SLOPE = 0.26  # The same in a pale section. Eosin has 0.27 or more.
+# From haematoxylin to PAS, blue falls about half as fast as red. Towards eosin it falls far less.
+_PAS_HUE_SLOPE, _PAS_HUE_CORRELATION = 0.48, 0.74
 _LEAST_DETAIL, _MOST_DETAIL = 0.26, 0.9
 # Sharpening overshoots to black and to white. Each limit holds from the detail beside it.
 _MOST_CRUSHED, _DETAIL_IF_CRUSHED = 0.005, 0.55
@@ -107,7 +108,8 @@ def flawed_blocks(
     is_faint = is_flat & in_most_tissue(looks.spread < 2 * light.least_spread)
     is_dark = looks.brightness < light.least_brightness
     is_off_colour = (looks.red_slope > _MOST_RED_SLOPE) | (looks.blue_slope > _MOST_BLUE_SLOPE)
-    is_magenta = _is_magenta(looks) | in_most_stain(looks.blue_slope < _LEAST_BLUE_SLOPE)
+    is_pas = (looks.hue_slope > _PAS_HUE_SLOPE) & (looks.hue_correlation > _PAS_HUE_CORRELATION)
+    is_magenta = _is_magenta(looks) | in_most_stain(is_pas)
     is_swapped = np.zeros_like(is_flat)
     if scan.kinds:
         is_swapped = scan.kinds.by_block(scan.kinds.swapped, is_flat.shape) > 0.5

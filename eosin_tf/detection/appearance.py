@@ -34,6 +34,8 @@ class Appearance:
         red_slope: Of red density on green, in which the light's colour cancels; so `blue_slope`.
         spread: The standard deviation of green density.
         second_dye: That of the red density which green does not explain, over `spread`.
+        hue_slope: Of the blue density which green does not explain, on that red.
+        hue_correlation: Between those two. It nears 1 where there is no third colour.
         brightness: The mean of each pixel's brightest channel.
         clipped: The share of pixels that are stained, and yet at 255 in some channel.
         crushed: The share that are at 0 in some channel, and yet not dark in all.
@@ -51,6 +53,8 @@ class Appearance:
     blue_slope: np.ndarray
     spread: np.ndarray
     second_dye: np.ndarray
+    hue_slope: np.ndarray
+    hue_correlation: np.ndarray
     brightness: np.ndarray
     clipped: np.ndarray
     crushed: np.ndarray
@@ -94,7 +98,6 @@ def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
     red, green, blue = (np.maximum(-np.log((mean + 1) / _GLASS), 0.01) for mean in mean_colours)
     between_pixels, at_2_um, at_1_um, at_4_um = map(stained_mean, _contrasts(image))
     contrast = at_2_um + 0.1
-    red_slope, blue_slope, spread, second_dye = _regress_on_green(sampled)
     return Appearance(
         log_density=np.log(green),
         red_share=red / green,
@@ -104,10 +107,7 @@ def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
         detail=at_1_um / (at_4_um + 0.01),
         blockiness=np.where(np.isnan(share), np.nan, _blockiness(image, step)),
         magenta=green - (red + blue) / 2,
-        red_slope=red_slope,
-        blue_slope=blue_slope,
-        spread=spread,
-        second_dye=second_dye,
+        **_regress_on_green(sampled),
         brightness=_block_means(brightest),
         clipped=_block_means((brightest == 255) & (sampled[1] < _STAINED)),
         crushed=_block_means((darkest == 0) & (brightest > _NOT_DARK)),
@@ -154,8 +154,8 @@ def _blockiness(image: np.ndarray, step: float) -> np.ndarray:
     return np.asarray(amplitude(harmonics) - amplitude(harmonics - base / 4))
 
 
-def _regress_on_green(sampled: list[np.ndarray]) -> list[np.ndarray]:
-    """`red_slope`, `blue_slope`, `spread` and `second_dye`."""
+def _regress_on_green(sampled: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """The attributes from `red_slope` to `hue_correlation`."""
     red, green, blue = (cv2.LUT(plane, DENSITY) for plane in sampled)
 
     def covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -163,5 +163,14 @@ def _regress_on_green(sampled: list[np.ndarray]) -> list[np.ndarray]:
 
     variance = np.maximum(covariance(green, green), 1e-6)
     red_slope, blue_slope = covariance(red, green) / variance, covariance(blue, green) / variance
-    unexplained = np.maximum(covariance(red, red) / variance - red_slope**2, 0)
-    return [red_slope, blue_slope, np.sqrt(variance), np.sqrt(unexplained)]
+    other_red = np.maximum(covariance(red, red) / variance - red_slope**2, 1e-6)
+    other_blue = np.maximum(covariance(blue, blue) / variance - blue_slope**2, 1e-6)
+    shared = covariance(red, blue) / variance - red_slope * blue_slope
+    return {
+        "red_slope": red_slope,
+        "blue_slope": blue_slope,
+        "spread": np.sqrt(variance),
+        "second_dye": np.sqrt(other_red),
+        "hue_slope": shared / other_red,
+        "hue_correlation": shared / np.sqrt(other_red * other_blue),
+    }

@@ -34,6 +34,7 @@ _USUAL_LAB_SPREAD = 0.3
 _ENOUGH_CELLS = 30  # To take a source for a lab.
 # The offset stands for the relative error of large counts, which only such patients can show.
 _CROWDED_PATIENT = 10
+_STEEPENING, _MOST_SHIFT = 1.25, 1.5
 _EXTREME_LEVELS = 20  # The served mask's threshold stays this many steps away from 0 and 1.
 _NEARLY_BEST_F1 = 0.01
 
@@ -123,6 +124,8 @@ def fit_calibration(
     both_spreads = float(np.hypot(fitted.offset_spread, lab_spread))
     fitted = replace(fitted, offset_spread=both_spreads, lab_spread=lab_spread)
     fitted = _fit_curve(fitted, prior, standard)
+    if prior.proposal_weight and crowded.weights.sum() >= _ENOUGH_CELLS:
+        fitted = _for_counting(fitted, crowded)
 
     chosen = [comparison for comparison, kept in zip(comparisons, is_standard, strict=True) if kept]
     found = np.array([comparison.weights.sum() for comparison in chosen])
@@ -139,6 +142,28 @@ def fit_calibration(
     return replace(
         fitted, detection=detection, missed_per_cell=per_cell, missed_per_image=per_image
     )
+
+
+def _for_counting(curve: Calibration, crowded: _Outcomes) -> Calibration:
+    """A steeper curve, which counts the crowded patients right.
+
+    The curve that suits single candidates best counts those patients an eighth too low, and lets
+    the small chances of look-alikes add up in the others.
+    """
+    steeper = replace(
+        curve,
+        slope=_STEEPENING * curve.slope,
+        proposal_weight=_STEEPENING * curve.proposal_weight,
+        crowding_weight=_STEEPENING * curve.crowding_weight,
+    )
+
+    def excess(intercept: float) -> float:
+        chances = cell_probabilities(replace(steeper, intercept=intercept), crowded.candidates)
+        return float(chances.sum() - crowded.weights.sum())
+
+    bounds = (curve.intercept - _MOST_SHIFT, curve.intercept + _MOST_SHIFT)
+    best = optimize.minimize_scalar(lambda intercept: excess(intercept) ** 2, bounds=bounds)
+    return replace(steeper, intercept=float(best.x))
 
 
 def _shrink(events: float, chances: float, prior_rate: float, prior_chances: float) -> float:
