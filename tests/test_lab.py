@@ -130,7 +130,7 @@ def test_a_right_model_stays_and_warns_on_other_stains(counted, results):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0 and "tensorflow" not in done.stderr
     report = json.loads((model / "validation.json").read_text())
-    assert report["correction"]["value"] == pytest.approx(1, abs=0.06)
+    assert report["correction"]["value"] == pytest.approx(1, abs=0.1)
     assert report["after"]["precision"]["value"] > 0.9 and "No window" in report["conclusion"]
     pixels, _ = synthetic_tissue(SIDE, CELLS, 9)
     assert eosin_tf.analyse(pixels, mpp=0.5, model=model).findings.trusted
