@@ -24,7 +24,7 @@ def test_evaluate_sees_what_predict_sees(dataset, scores, tmp_path):
     summaries = eosin_tf.predict(dataset, out=tmp_path, mpp=0.5)
     found, truth = (
         np.array([np.asarray(Image.open(str(pattern).format(n))) > 0 for n in range(8)])
-        for pattern in (tmp_path / "case{}/mask.png", dataset / "masks/case{}.png")
+        for pattern in (tmp_path / "images/case{}/mask.png", dataset / "masks/case{}.png")
     )
     figures, intervals = metrics["overall"]["figures"], metrics["overall"]["intervals"]
     assert figures["dice"] == pytest.approx(

@@ -100,7 +100,7 @@ def judge_crowds(scan: Scan, calibration: Calibration) -> list[Caution]:
     message = (
         f"{affected.sum():.2g} mm² of tissue is crowded with look-alikes, such as neutrophils or "
         f"red cells. Up to {by_field.max():.0f} in one field were discounted, and the interval "
-        "allows that they are eosinophils. Review those places."
+        "allows for only some of them. Review those places."
     )
     return [_caution("look_alikes", affected, message, scan)]
 
