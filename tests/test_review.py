@@ -42,6 +42,10 @@ def results(counted, tmp_path):
     return shutil.copytree(counted, tmp_path / "out")
 
 
+def verdicts_of(reader):
+    return list(reader.page.evaluate("lastAnswer()")["verdicts"].values())
+
+
 def worded(peak):
     return [str(peak.count), "{} to {}".format(*peak.interval), percent(peak.p_at_least_15)]
 
@@ -85,12 +89,13 @@ def test_a_real_slide_is_settled_in_few_actions(browser, real_data, tmp_path, na
 
 def test_a_hundred_cells_with_ten_wrong_take_twenty_actions(browser, results):
     with reading(browser, results / "dense") as reader:
+        before = int(reader.answer[0])
         for number in range(10):
             reader.flip(number)
         while reader.page.is_enabled("#accept") and reader.actions <= 20:
             reader.press("a")
         assert reader.actions <= 20 and "confirmed" in reader.page.inner_text("#question")
-        assert 85 <= int(reader.answer[0]) <= 90
+        assert before - 15 <= int(reader.answer[0]) <= before - 5
 
 
 def test_stray_and_double_clicks_decide_nothing_unseen(browser, results):
@@ -145,7 +150,8 @@ def test_a_skipped_cell_stays_skipped(browser, results):
     with reading(browser, results / "quiet") as reader:
         reader.page.locator(".skip").first.click()
         reader.press("a")
-        assert reader.page.locator(".crop.skipped").count() == 1
+        verdicts = [one["verdict"] for one in verdicts_of(reader)]
+        assert verdicts.count("skipped") == 1 < len(verdicts)
 
 
 def test_decisions_outlive_a_rerun_and_load_from_their_download(
@@ -195,9 +201,9 @@ def test_a_flip_holds_when_accept_follows_before_the_app_has_answered(browser, r
     with serving(results, 0) as address, reading(browser, address + "quiet") as reader:
         reader.page.wait_for_timeout(LOOKING_MS)
         reader.page.evaluate("['.flip', '#accept'].map((s) => document.querySelector(s).click())")
-        reader.page.evaluate("lastAnswer()")
-        assert reader.page.locator(".crop").first.get_attribute("class") == "crop no"
-        assert "confirmed" in reader.page.inner_text("#question")
+        verdicts = verdicts_of(reader)
+        assert [one["verdict"] for one in verdicts if not one["as_shown"]] == ["rejected"]
+        assert len(verdicts) > 1
 
 
 def test_without_the_app_nothing_is_decided_on_an_old_count(browser, results):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from eosin_tf.detection.layout import BLOCK
-from eosin_tf.images.grid import Box
+from eosin_tf.images.grid import Box, bounds_of
 
 DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)  # Of each 8-bit value.
 _GLASS = 245.0
@@ -15,6 +15,7 @@ _NOT_DARK = 20
 _LEAST_STAINED_SHARE = 0.4
 _STEP = 4  # Every fourth pixel is plenty for a mean.
 _JPEG_SQUARE, _HARMONICS = 16, 4
+_BLUR_REACH = 32
 
 
 @dataclass(frozen=True)
@@ -75,16 +76,24 @@ class Appearance:
         return np.asarray(np.isfinite(self.log_density))
 
 
-def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
+def describe(image: np.ndarray, step: float = 1.0, core: Box | None = None) -> Appearance:
     """Measure each block of an image.
 
     Args:
         image: uint8 RGB, at the model's pixel size.
         step: The number of the file's pixels along one of the image's.
+        core: The part to measure. Blurs reach past it, so that the tiling changes nothing.
     """
-    height, width = image.shape[:2]
-    if height % BLOCK or width % BLOCK:
-        image = cv2.copyMakeBorder(image, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REFLECT)
+    core = core or bounds_of(image)
+    around = core.grown(_BLUR_REACH).clipped(bounds_of(image))
+    height, width = core.shape
+    context = cv2.copyMakeBorder(
+        image[around.slices], 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REFLECT
+    )
+    left, top = core.within(around)[:2]
+    blocks = Box(left, top, left + width + -width % BLOCK, top + height + -height % BLOCK)
+    image = context[blocks.slices]
+    contrasts = [plane[blocks.scaled(1 / _STEP).slices] for plane in _contrasts(context)]
     sampled = [np.ascontiguousarray(image[::_STEP, ::_STEP, channel]) for channel in range(3)]
     darkest, brightest = np.minimum.reduce(sampled), np.maximum.reduce(sampled)
     stained = darkest < _STAINED
@@ -96,7 +105,7 @@ def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
 
     mean_colours = (stained_mean(plane) for plane in sampled)
     red, green, blue = (np.maximum(-np.log((mean + 1) / _GLASS), 0.01) for mean in mean_colours)
-    between_pixels, at_2_um, at_1_um, at_4_um = map(stained_mean, _contrasts(image))
+    between_pixels, at_2_um, at_1_um, at_4_um = map(stained_mean, contrasts)
     contrast = at_2_um + 0.1
     return Appearance(
         log_density=np.log(green),

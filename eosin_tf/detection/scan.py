@@ -56,8 +56,8 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
         if networks.second_look:
             proposals = look_again(networks.second_look, proposals, tile, tissue, sampling)
         piece = MapPiece.cut(segmentation, tile.core)
-        core_pixels = tile.pixels[tile.core.within(tile.box).slices]
-        return tile.core, proposals, piece, describe(core_pixels, view.step)
+        appearance = describe(tile.pixels, view.step, tile.core.within(tile.box))
+        return tile.core, proposals, piece, appearance
 
     found, maps, appearance = [], Maps(view.bounds), Appearance.unseen(view.bounds)
     side = sampling.tile or usual_tile(architecture)
