@@ -38,8 +38,6 @@ def load_tensorflow() -> None:
         return
     limit_library_threads()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # It logs even fallbacks as errors.
-    # TensorFlow leaves oneDNN off on processors without AVX-512, where it halves a training step.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with quietly():
         import_module("tensorflow").config.list_physical_devices()
