@@ -148,7 +148,8 @@ def test_zoom_by_button_key_and_pinch(browser, results):
 
 def test_a_skipped_cell_stays_skipped(browser, results):
     with reading(browser, results / "quiet") as reader:
-        reader.page.locator(".skip").first.click()
+        reader.click(".skip")
+        assert reader.page.locator(".crop.skipped").count() == 1
         reader.press("a")
         verdicts = [one["verdict"] for one in verdicts_of(reader)]
         assert verdicts.count("skipped") == 1 < len(verdicts)
@@ -204,6 +205,9 @@ def test_a_flip_holds_when_accept_follows_before_the_app_has_answered(browser, r
         verdicts = verdicts_of(reader)
         assert [one["verdict"] for one in verdicts if not one["as_shown"]] == ["rejected"]
         assert len(verdicts) > 1
+        while reader.page.is_enabled("#accept") and reader.actions <= 20:
+            reader.press("a")
+        assert "confirmed" in reader.page.inner_text("#question")
 
 
 def test_without_the_app_nothing_is_decided_on_an_old_count(browser, results):

@@ -33,7 +33,7 @@ from eosin_tf.training.split import Split, split_patches
 from eosin_tf.training.store import store_patches
 from eosin_tf.training.unet_task import UNetTask
 
-SMALL = {"steps": 200, "batch": 4, "crop": 48, "width": 8}
+SMALL = {"steps": 200, "batch": 8, "crop": 48, "width": 8}
 
 
 @pytest.fixture(scope="module")
