@@ -126,7 +126,7 @@ def flawed_blocks(
     }
 
 
-def with_neighbours(blocks: np.ndarray) -> np.ndarray:
+def _with_neighbours(blocks: np.ndarray) -> np.ndarray:
     """The mean of each block and the eight around it, of those that are not NaN."""
     is_known = np.isfinite(blocks)
     sums = cv2.blur(np.where(is_known, blocks, 0).astype(np.float32), (3, 3))
@@ -135,8 +135,8 @@ def with_neighbours(blocks: np.ndarray) -> np.ndarray:
 
 
 def _is_magenta(looks: Appearance) -> np.ndarray:
-    red_and_blue = with_neighbours((looks.red_share + looks.blue_share) / 2)
-    is_intense = with_neighbours(looks.magenta) > _MOST_MAGENTA
+    red_and_blue = _with_neighbours((looks.red_share + looks.blue_share) / 2)
+    is_intense = _with_neighbours(looks.magenta) > _MOST_MAGENTA
     return np.asarray(is_intense & (red_and_blue < _LEAST_RED_AND_BLUE))
 
 
@@ -148,7 +148,7 @@ def _is_sharpened(looks: Appearance) -> np.ndarray:
 
 def _is_blurred(looks: Appearance, familiar: list[Familiarity]) -> np.ndarray:
     least_sharpness = min((known.min_log_sharpness for known in familiar), default=-np.inf)
-    lacks_detail = with_neighbours(looks.detail) < _LEAST_DETAIL
+    lacks_detail = _with_neighbours(looks.detail) < _LEAST_DETAIL
     return np.asarray(lacks_detail | (looks.log_sharpness < least_sharpness))
 
 

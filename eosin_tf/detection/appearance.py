@@ -84,14 +84,7 @@ def describe(image: np.ndarray, step: float = 1.0, core: Box | None = None) -> A
         step: The number of the file's pixels along one of the image's.
         core: The part to measure. Blurs reach past it, so that the tiling changes nothing.
     """
-    core = core or bounds_of(image)
-    around = core.grown(_BLUR_REACH).clipped(bounds_of(image))
-    height, width = core.shape
-    context = cv2.copyMakeBorder(
-        image[around.slices], 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REFLECT
-    )
-    left, top = core.within(around)[:2]
-    blocks = Box(left, top, left + width + -width % BLOCK, top + height + -height % BLOCK)
+    context, blocks = _in_context(image, core or bounds_of(image))
     image = context[blocks.slices]
     contrasts = [plane[blocks.scaled(1 / _STEP).slices] for plane in _contrasts(context)]
     sampled = [np.ascontiguousarray(image[::_STEP, ::_STEP, channel]) for channel in range(3)]
@@ -121,6 +114,15 @@ def describe(image: np.ndarray, step: float = 1.0, core: Box | None = None) -> A
         clipped=_block_means((brightest == 255) & (sampled[1] < _STAINED)),
         crushed=_block_means((darkest == 0) & (brightest > _NOT_DARK)),
     )
+
+
+def _in_context(image: np.ndarray, core: Box) -> tuple[np.ndarray, Box]:
+    """The core with a margin, mirrored to fill its last blocks; and where the blocks lie."""
+    around = core.grown(_BLUR_REACH).clipped(bounds_of(image))
+    below, beside = (-side % BLOCK for side in core.shape)
+    context = cv2.copyMakeBorder(image[around.slices], 0, below, 0, beside, cv2.BORDER_REFLECT)
+    left, top, right, bottom = core.within(around)
+    return context, Box(left, top, right + beside, bottom + below)
 
 
 def _block_means(samples: np.ndarray) -> np.ndarray:

@@ -89,8 +89,8 @@ class SecondLookTask:
         self._anchors = Pool(centres, scene_weights, _CROWDED_PATCH_DISCOUNT)
         self._cells = Pool(cells, weights, _CROWDED_PATCH_DISCOUNT)
         self._objects = Pool(centres, weights, _CROWDED_PATCH_DISCOUNT)
-        self._cell_targets = np.concatenate([s.targets[s.targets >= 0.5] for s in self._scenes])
         self._object_targets = np.concatenate([scene.targets for scene in self._scenes])
+        self._cell_targets = self._object_targets[self._object_targets >= 0.5]
 
     def batch(self, step: int) -> Batch:
         run, number = divmod(step, _BATCHES_AT_ONCE)
