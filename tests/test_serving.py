@@ -22,7 +22,7 @@ from eosin_tf.inference.graphs import Graphs
 from eosin_tf.model.loading import load_model
 from tools.clients import rest_client
 
-SHIPPED = {"default": ROOT / "saved_models/eosin/3", "paper": ROOT / "saved_models/paper/2"}
+SHIPPED = {"default": ROOT / "saved_models/eosin/3", "paper": ROOT / "saved_models/paper/3"}
 IMAGES = np.stack([synthetic_tissue(96, 4, seed)[0][:77, :93] for seed in (0, 1)])
 MAPS = ("mean_probability", "entropy", "aleatoric")
 # Another environment's interpreter may stand in, such as one with the server's TensorFlow.
@@ -124,6 +124,8 @@ def test_requests_past_a_limit_are_refused(signatures):
         ("with_draws", {"image": IMAGES[:1], "samples": [10**6], "seed": [0]}, "samples must"),
         ("with_draws", {"image": IMAGES, "samples": [1], "seed": [0]}, "one entry for each"),
         ("serving_default", {"image": np.zeros((1, 4097, 4096, 3), "u1")}, "pixels"),
+        ("cells", {"image": np.zeros((1, 4097, 4096, 3), "u1")}, "pixels"),
+        ("cells_from_bytes", {"image_bytes": [huge], "mpp": [0.5]}, "at most"),
         ("from_bytes", {"image_bytes": [huge], "mpp": [0.5]}, "at most"),
         ("from_bytes", {"image_bytes": [b"GIF89a and so on"], "mpp": [0.5]}, "PNG or JPEG"),
         ("from_bytes", {"image_bytes": [png(IMAGES[0, ..., :1])], "mpp": [0.5]}, "greyscale"),
@@ -153,6 +155,8 @@ for number, path in enumerate(sys.argv[1:]):
         assert run("with_draws", image=image, samples=[2, 3], seed=[0, 1])["epistemic"].any()
         data = session.run(tf.image.encode_png(image[0]))
         assert run("from_bytes", image_bytes=[data], mpp=[0.4])["mask_png_bytes"][0][1:4] == b"PNG"
+        counts = run("cells", image=image)["count"]
+        assert run("cells_from_bytes", image_bytes=[data], mpp=[0.5])["count"] == counts[0]
 """
     done = subprocess.run(
         [SERVER_PYTHON, "-c", script, exported, *SHIPPED.values()],
@@ -224,7 +228,8 @@ model = tf.saved_model.load(sys.argv[1])
 records = tf.data.TFRecordDataset(sys.argv[1] + "/assets.extra/tf_serving_warmup_requests")
 logs = [prediction_log_pb2.PredictionLog.FromString(record.numpy()) for record in records]
 requests = [log.predict_log.request for log in logs]
-requests.append(build_request(tf.make_ndarray(requests[0].inputs["image"]), 5, 1))
+image = tf.make_ndarray(requests[0].inputs["image"])
+requests.append(build_request("with_draws", image=image, samples=[5], seed=[1]))
 for request in requests:
     inputs = {name: tf.constant(tf.make_ndarray(value)) for name, value in request.inputs.items()}
     signature = request.model_spec.signature_name
@@ -236,16 +241,8 @@ for request in requests:
         capture_output=True,
         text=True,
     )
-    assert done.stdout.split() == [
-        "serving_default",
-        "4",
-        "with_draws",
-        "5",
-        "from_bytes",
-        "4",
-        "with_draws",
-        "5",
-    ], done.stderr
+    warmed = ["serving_default 4", "with_draws 5", "from_bytes 4", "cells 6", "cells_from_bytes 6"]
+    assert done.stdout.splitlines() == [*warmed, "with_draws 5"], done.stderr
 
 
 @pytest.mark.skipif("EOSIN_SERVER_URL" not in os.environ, reason="needs TF Serving")

@@ -10,8 +10,9 @@ _PERCENTS = np.array([5, 50, 95])
 
 def percentiles(values: np.ndarray) -> np.ndarray:
     """The 5th, 50th and 95th over the replicates. Each is a value that occurred."""
-    ranks = np.ceil(_PERCENTS * len(values) / 100).astype(int)
-    return np.sort(values)[ranks - 1]  # A study needs thousands, and np.quantile is slow to start.
+    ranks = np.ceil(_PERCENTS * values.shape[0] / 100).astype(int)
+    # A study needs thousands, and np.quantile is slow to start.
+    return np.take(np.sort(values), ranks - 1, axis=0)
 
 
 def estimate(totals: np.ndarray) -> Estimate:

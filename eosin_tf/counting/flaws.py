@@ -5,12 +5,12 @@ Each limit lies about where the `default` model's count leaves 15% of its usual 
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from eosin_tf.detection.appearance import Appearance
 from eosin_tf.detection.familiarity import distance_from
-from eosin_tf.detection.scan import Scan
+from eosin_tf.detection.scan import Observations
+from eosin_tf.images.filters import box_blur
 from eosin_tf.model.description import Familiarity
 
 
@@ -83,25 +83,25 @@ _RGB_LIGHT = _Light(least_brightness=120, least_spread=0.06, most_clipped=0.5)
 
 
 def flawed_blocks(
-    scan: Scan, familiar: list[Familiarity], tissue_mm2: np.ndarray
+    seen: Observations, familiar: list[Familiarity], tissue_mm2: np.ndarray
 ) -> dict[Flaw, np.ndarray]:
     """Boolean `[rows, columns]` of blocks, for each flaw that shows in the tissue itself.
 
     Args:
-        scan: Of the image.
+        seen: In the image.
         familiar: One entry for each training that the model went through.
         tissue_mm2: The area of tissue in each block.
     """
-    looks = scan.appearance
-    light = _NORMALISED_LIGHT if scan.is_normalised else _RGB_LIGHT
+    looks = seen.appearance
+    light = _NORMALISED_LIGHT if seen.is_normalised else _RGB_LIGHT
 
     def in_most_tissue(blocks: np.ndarray) -> np.ndarray:
         """For what happens to a whole image or not at all."""
-        return np.full(blocks.shape, tissue_mm2[blocks].sum() > tissue_mm2.sum() / 2)
+        return np.full(blocks.shape, tissue_mm2[blocks].sum() > tissue_mm2.sum() / 2, like=blocks)
 
     def in_most_stain(blocks: np.ndarray) -> np.ndarray:
         stained_mm2 = tissue_mm2 * looks.is_stained
-        return np.full(blocks.shape, stained_mm2[blocks].sum() > stained_mm2.sum() / 2)
+        return np.full(blocks.shape, stained_mm2[blocks].sum() > stained_mm2.sum() / 2, like=blocks)
 
     # In a well-stained section, a flat block is mucus or a smear on the glass.
     is_flat = looks.spread < light.least_spread
@@ -111,8 +111,8 @@ def flawed_blocks(
     is_pas = (looks.hue_slope > _PAS_HUE_SLOPE) & (looks.hue_correlation > _PAS_HUE_CORRELATION)
     is_magenta = _is_magenta(looks) | in_most_stain(is_pas)
     is_swapped = np.zeros_like(is_flat)
-    if scan.kinds:
-        is_swapped = scan.kinds.by_block(scan.kinds.swapped, is_flat.shape) > 0.5
+    if seen.kinds:
+        is_swapped = seen.kinds.by_block(seen.kinds.swapped, is_flat.shape) > 0.5
         is_swapped &= looks.red_slope - looks.blue_slope < _USUAL_SLOPE_GAP
     return {
         SWAPPED: in_most_stain(is_swapped),
@@ -122,40 +122,40 @@ def flawed_blocks(
         SHARPENED: in_most_stain(_is_sharpened(looks)),
         COMPRESSED: in_most_stain(looks.blockiness > _MOST_BLOCKINESS),
         ONE_DYE: in_most_stain(looks.second_dye < _LEAST_SECOND_DYE),
-        UNFAMILIAR: _is_unfamiliar(scan, familiar) & ~is_flat,
+        UNFAMILIAR: _is_unfamiliar(seen, familiar) & ~is_flat,
     }
 
 
 def _with_neighbours(blocks: np.ndarray) -> np.ndarray:
     """The mean of each block and the eight around it, of those that are not NaN."""
     is_known = np.isfinite(blocks)
-    sums = cv2.blur(np.where(is_known, blocks, 0).astype(np.float32), (3, 3))
-    shares = cv2.blur(is_known.astype(np.float32), (3, 3))
-    return np.asarray(sums / np.where(is_known, shares, np.nan))
+    sums = box_blur(np.where(is_known, blocks, 0).astype(np.float32), 3)
+    shares = box_blur(is_known.astype(np.float32), 3)
+    return sums / np.where(is_known, shares, np.nan)
 
 
 def _is_magenta(looks: Appearance) -> np.ndarray:
     red_and_blue = _with_neighbours((looks.red_share + looks.blue_share) / 2)
     is_intense = _with_neighbours(looks.magenta) > _MOST_MAGENTA
-    return np.asarray(is_intense & (red_and_blue < _LEAST_RED_AND_BLUE))
+    return is_intense & (red_and_blue < _LEAST_RED_AND_BLUE)
 
 
 def _is_sharpened(looks: Appearance) -> np.ndarray:
     is_crushed = (looks.crushed > _MOST_CRUSHED) & (looks.detail > _DETAIL_IF_CRUSHED)
     is_clipped = (looks.clipped > _MOST_CLIPPED) & (looks.detail > _DETAIL_IF_CLIPPED)
-    return np.asarray(is_crushed | is_clipped | (looks.detail > _MOST_DETAIL))
+    return is_crushed | is_clipped | (looks.detail > _MOST_DETAIL)
 
 
 def _is_blurred(looks: Appearance, familiar: list[Familiarity]) -> np.ndarray:
     least_sharpness = min((known.min_log_sharpness for known in familiar), default=-np.inf)
     lacks_detail = _with_neighbours(looks.detail) < _LEAST_DETAIL
-    return np.asarray(lacks_detail | (looks.log_sharpness < least_sharpness))
+    return lacks_detail | (looks.log_sharpness < least_sharpness)
 
 
-def _is_unfamiliar(scan: Scan, familiar: list[Familiarity]) -> np.ndarray:
-    looks = scan.appearance
-    if scan.kinds:
-        return np.asarray(scan.kinds.by_block(scan.kinds.foreign, looks.spread.shape) > 0.5)
+def _is_unfamiliar(seen: Observations, familiar: list[Familiarity]) -> np.ndarray:
+    looks = seen.appearance
+    if seen.kinds:
+        return seen.kinds.by_block(seen.kinds.foreign, looks.spread.shape) > 0.5
     is_unfamiliar = looks.is_stained
     for known in familiar:
         is_unfamiliar &= distance_from(known, looks) > known.max_distance

@@ -15,6 +15,7 @@ from eosin_tf.counting.probabilities import (
 )
 from eosin_tf.counting.simulation import simulate
 from eosin_tf.counting.trust import judge_crowds, judge_scale, judge_tissue
+from eosin_tf.counting.warnings import warn_of_crowds, warn_of_flaws, warn_of_scale
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.familiarity import look_of
 from eosin_tf.detection.scan import Scan
@@ -85,7 +86,7 @@ def count_image(
     trust = judge_tissue(scan, familiar)
     scores = _raw_scores(scan, calibration)
     lab_warnings = []
-    if calibration.lab and is_like(calibration.lab, scores.look):
+    if calibration.lab and is_like(calibration.lab, scan.appearance):
         # The lab's verdicts have measured what its distance from the training images does.
         calibration, familiar = within_lab(calibration, input_hash), []
     elif calibration.lab:
@@ -111,8 +112,11 @@ def count_image(
     in_region = limit.replicates(points) if limit else np.ones(real.shape, bool)
     in_region[len(candidates) + 1 :] = True  # What cannot be read may be epithelium.
     replicates = Replicates.pack(points * mpp, real, missed, in_region)
-    diameters = 2 * mpp * np.sqrt(candidates.areas[detected] / np.pi)
-    warnings = trust.warnings + judge_scale(scan, diameters) + judge_crowds(scan, calibration)
+    warnings = [
+        *warn_of_flaws(trust, scan.view),
+        *warn_of_scale(judge_scale(scan, detected)),
+        *warn_of_crowds(judge_crowds(scan, calibration), scan.view),
+    ]
     return ImageCount(
         scan=scan,
         scores=scores,

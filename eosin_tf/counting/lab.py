@@ -7,9 +7,11 @@ import numpy as np
 
 from eosin_tf.counting.decided import SAME_CELL_UM
 from eosin_tf.counting.search import distances
-from eosin_tf.detection.familiarity import distance_to_nearest
+from eosin_tf.detection.appearance import Appearance
+from eosin_tf.detection.familiarity import distance_to_nearest, median_look
 from eosin_tf.model.calibration import Calibration, LabCalibration
 from eosin_tf.result.counts import Caution
+from eosin_tf.traceable import either
 
 _FARTHEST_LIKE = 2.5  # From the nearest of the lab's slides.
 _UNLIKE = (
@@ -18,12 +20,15 @@ _UNLIKE = (
 )
 
 
-def is_like(lab: LabCalibration, look: list[float]) -> bool:
+def is_like(lab: LabCalibration, appearance: Appearance) -> np.ndarray:
     """Whether an image looks like any that the lab has calibrated on."""
     known = [slide.look for slide in lab.slides if slide.look]
-    if not look or not known:
-        return True
-    return distance_to_nearest(look, known) <= _FARTHEST_LIKE
+
+    def is_near() -> np.ndarray:
+        return np.less_equal(distance_to_nearest(median_look(appearance), known), _FARTHEST_LIKE)
+
+    can_tell = appearance.is_stained.any() & bool(known)
+    return either(can_tell, is_near, lambda: np.full((), True))
 
 
 def within_lab(calibration: Calibration, input_hash: str) -> Calibration:

@@ -27,7 +27,7 @@ def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.nd
     shift = calibration.intercept + proposal + crowd
     spread = np.hypot(_CROWDING_DOUBT * crowd, candidates.novelty)
     leanings = normal_quantiles(own.shape[1])
-    return np.asarray(own + shift[:, None] + spread[:, None] * leanings)
+    return own + shift[:, None] + spread[:, None] * leanings
 
 
 def _typical_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:
@@ -39,7 +39,7 @@ def _typical_logits(calibration: Calibration, candidates: Candidates) -> np.ndar
 def epistemic_uncertainty(calibration: Calibration, candidates: Candidates) -> np.ndarray:
     """`[candidate]`, in nats: the entropy of the mean draw, less the draws' mean entropy."""
     chances = expit(_typical_logits(calibration, candidates))
-    return np.asarray(np.maximum(entropy(chances.mean(1)) - entropy(chances).mean(1), 0))
+    return np.maximum(entropy(chances.mean(1)) - entropy(chances).mean(1), 0)
 
 
 def chances_by_offset(calibration: Calibration, candidates: Candidates) -> Iterator[np.ndarray]:
@@ -54,4 +54,4 @@ def chances_by_offset(calibration: Calibration, candidates: Candidates) -> Itera
 def cell_probabilities(calibration: Calibration, candidates: Candidates) -> np.ndarray:
     """`[candidate]`: the mean over draws and offsets."""
     by_offset = [chance.mean(1) for chance in chances_by_offset(calibration, candidates)]
-    return np.asarray(OFFSET_WEIGHTS @ by_offset)
+    return (np.stack(by_offset, axis=1) * OFFSET_WEIGHTS).sum(1)

@@ -53,27 +53,31 @@ def circumstances() -> Circumstances:
 
 
 @dataclass(frozen=True)
-class _Curves:
+class Curves:
     """`[replicate]` each: how one image's logits become cells."""
 
     slope: np.ndarray
     offset: np.ndarray
     missed_per_cell: np.ndarray
 
+    def chances(self, logits: np.ndarray) -> np.ndarray:
+        """From `[candidate, draw]` to `[candidate, replicate]`: that it is a cell."""
+        return expit(self.slope * by_replicate(logits.astype(np.float32)) + self.offset)
 
-def _curves(calibration: Calibration, random: np.random.Generator) -> _Curves:
+
+def draw_curves(calibration: Calibration, random: np.random.Generator) -> Curves:
     """Slides share the error of a lab's calibration, and then each has an offset of its own."""
     shared, lab = circumstances(), calibration.lab
     offset = np.float32(calibration.offset_spread) * shared.offset
     if lab is None:
-        return _Curves(np.ones_like(offset), offset, calibration.missed_per_cell * shared.missing)
+        return Curves(np.ones_like(offset), offset, calibration.missed_per_cell * shared.missing)
     slopes, offsets = np.array([lab.slopes, lab.offsets], np.float32)
-    return _Curves(slopes, offsets + random.permutation(offset), np.array(lab.missed_per_cell))
+    return Curves(slopes, offsets + random.permutation(offset), np.array(lab.missed_per_cell))
 
 
 def by_replicate(draws: np.ndarray) -> np.ndarray:
     """From `[point, draw]` to `[point, replicate]`: the replicates take the draws in turn."""
-    return draws[:, np.arange(REPLICATES) % draws.shape[1]]
+    return np.take(draws, np.arange(REPLICATES) % draws.shape[1], axis=1)
 
 
 def simulate(
@@ -95,15 +99,14 @@ def simulate(
     shared, candidates = circumstances(), len(logits)
     shape = (candidates + 1 + len(unreadable_mm2), REPLICATES)
     real, missed = np.zeros(shape, bool), np.zeros(shape, np.uint8)
-    curves = _curves(calibration, random)
+    curves = draw_curves(calibration, random)
 
     def poisson(means: np.ndarray) -> np.ndarray:
         return np.asarray(np.minimum(random.poisson(means), MOST_MISSED))
 
     for start in range(0, candidates, CHUNK):
         rows = slice(start, min(start + CHUNK, candidates))
-        drawn = by_replicate(logits[rows].astype(np.float32))
-        chance = expit(curves.slope * drawn + curves.offset)
+        chance = curves.chances(logits[rows])
         real[rows] = random.random(chance.shape, np.float32) < chance
         # Each real cell brings missed ones: a Poisson number in all, spread over the real cells.
         found = real[rows].sum(0)

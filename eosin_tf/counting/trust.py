@@ -1,24 +1,23 @@
-"""Reasons not to trust a count, with the tissue that they concern."""
+"""Reasons not to trust a count, with the tissue that they concern. `warnings` words them."""
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from eosin_tf.clinical import DIAGNOSTIC, STANDARD_FIELD_MM2, field_radius
-from eosin_tf.counting.flaws import COVERED, FLAWS, SHADOWED, flawed_blocks
+from eosin_tf.counting.flaws import COVERED, FLAWS, SHADOWED, Flaw, flawed_blocks
 from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.layout import BLOCK
-from eosin_tf.detection.scan import Scan
+from eosin_tf.detection.scan import Observations
 from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
-from eosin_tf.images.grid import Box, block_sums, grid_indices, padded_to
+from eosin_tf.images.filters import disc, sum_within
+from eosin_tf.images.grid import block_sums, grid_indices, padded_to
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import Familiarity
-from eosin_tf.result.counts import Caution
+from eosin_tf.traceable import either
 
 # Less than this, and less than this share of the tissue, cannot hide a diagnosis.
 _NOTABLE_MM2, _NOTABLE_SHARE = 0.05, 0.25
-_MOST_PLACES = 10
 _LEAST_FILLED = 2 / 3  # A field with little tissue needs fewer look-alikes, down to this share.
 _PLAUSIBLE_DIAMETER_UM = (5.0, 12.0)
 _LEAST_SIZED_CELLS = 5
@@ -28,14 +27,15 @@ _WRONG_SCALE = 0.35  # Of the tissue network's mean probability. Right scales st
 
 @dataclass(frozen=True)
 class Trust:
-    """The warnings about an image's tissue, and the blocks that they concern.
+    """Where an image's tissue has flaws, as `[rows, columns]` of blocks.
 
     Attributes:
-        unreadable_mm2: `[rows, columns]` of blocks: the tissue under a warning.
-        is_alien: The same shape: where the networks' answers mean nothing.
+        flawed_mm2: The tissue under each flaw. All of it is 0 unless its area is notable.
+        unreadable_mm2: Their sum.
+        is_alien: Where the networks' answers mean nothing.
     """
 
-    warnings: list[Caution]
+    flawed_mm2: dict[Flaw, np.ndarray]
     unreadable_mm2: np.ndarray
     is_alien: np.ndarray
 
@@ -51,92 +51,93 @@ class Trust:
         return np.asarray(self.unreadable_mm2[self.unreadable_mm2 > 0])
 
 
-def judge_tissue(scan: Scan, familiar: list[Familiarity]) -> Trust:
-    """Warn of each flaw that concerns a notable area."""
-    tissue = scan.tissue
-    tissue_mm2 = _area_by_block(tissue.mask, scan)
-    flawed = flawed_blocks(scan, familiar, tissue_mm2)
+@dataclass(frozen=True)
+class Crowds:
+    """`[rows, columns]` of blocks.
+
+    Attributes:
+        is_crowded: Where the discount for look-alikes would alone make a diagnosis.
+        tissue_mm2: The tissue there.
+        discounted: The cells that it takes from the field around each block.
+    """
+
+    is_crowded: np.ndarray
+    tissue_mm2: np.ndarray
+    discounted: np.ndarray
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Signs that the pixel size is wrong.
+
+    Attributes:
+        looks_large: Whether the tissue looks twice its size, as `looks_small` is for half.
+        diameter_um: The median of the detected cells; NaN if they are few.
+    """
+
+    looks_large: np.bool
+    looks_small: np.bool
+    diameter_um: np.ndarray
+
+    @property
+    def is_implausible(self) -> np.ndarray:
+        low, high = _PLAUSIBLE_DIAMETER_UM
+        has_odd_cells = (self.diameter_um < low) | (self.diameter_um > high)
+        return self.looks_large | self.looks_small | has_odd_cells
+
+
+def judge_tissue(seen: Observations, familiar: list[Familiarity]) -> Trust:
+    """Find each flaw that concerns a notable area."""
+    tissue = seen.tissue
+    tissue_mm2 = _area_by_block(tissue.mask, seen)
+    flawed = flawed_blocks(seen, familiar, tissue_mm2)
     areas = {flaw: tissue_mm2 * blocks for flaw, blocks in flawed.items()}
-    areas[COVERED] = _area_by_block(tissue.inked, scan)
-    if not scan.is_normalised:
-        areas[SHADOWED] = _area_by_block(tissue.shadowed, scan)
+    areas[COVERED] = _area_by_block(tissue.inked, seen)
+    areas[SHADOWED] = _area_by_block(tissue.shadowed, seen) * (not seen.is_normalised)
 
-    notable = min(_NOTABLE_MM2, _NOTABLE_SHARE * tissue_mm2.sum())
-    unreadable, is_alien = np.zeros(tissue_mm2.shape), np.zeros(tissue_mm2.shape, bool)
-    warnings = []
+    notable = np.minimum(_NOTABLE_MM2, _NOTABLE_SHARE * tissue_mm2.sum())
+    unreadable, alien = np.zeros_like(tissue_mm2), np.zeros_like(tissue_mm2)
+    flawed_mm2 = {}
     for flaw in FLAWS:
-        affected = np.where(unreadable > 0, 0, areas.get(flaw, 0))
-        if affected.sum() <= notable:
-            continue
-        unreadable += affected
-        is_alien |= flaw.is_alien & (affected > 0)
-        message = (
-            f"{affected.sum():.2g} mm² of tissue is {flaw.words}; cells there may be missed or "
-            f"false. {flaw.advice}"
-        )
-        warnings.append(_caution(flaw.reason, affected, message, scan))
-    return Trust(warnings, unreadable, is_alien)
+        affected = np.where(unreadable > 0, 0, areas[flaw])
+        flawed_mm2[flaw] = np.where(affected.sum() > notable, affected, 0)
+        unreadable += flawed_mm2[flaw]
+        if flaw.is_alien:
+            alien += flawed_mm2[flaw]
+    return Trust(flawed_mm2, unreadable, alien > 0)
 
 
-def judge_crowds(scan: Scan, calibration: Calibration) -> list[Caution]:
-    """Whether the discount for crowds of look-alikes would alone make a diagnosis in a field."""
-    candidates = scan.candidates[scan.candidates.crowding > 0]
+def judge_crowds(seen: Observations, calibration: Calibration) -> Crowds:
+    """Find the fields in which many look-alikes were discounted."""
+    candidates = seen.candidates[seen.candidates.crowding > 0]
     undiscounted = cell_probabilities(replace(calibration, crowding_weight=0), candidates)
     discount = undiscounted - cell_probabilities(calibration, candidates)
-    by_block = np.zeros(scan.appearance.spread.shape, np.float32)
+    tissue_mm2 = _area_by_block(seen.tissue.mask, seen)
+    by_block = np.zeros_like(tissue_mm2)
     np.add.at(by_block, grid_indices(candidates.centres, BLOCK, by_block), discount)
-    reach = round(field_radius(STANDARD_FIELD_MM2) / scan.view.mpp / BLOCK)
-    field = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
-    tissue_mm2 = _area_by_block(scan.tissue.mask, scan)
-    by_field, field_mm2 = (
-        cv2.filter2D(blocks, -1, field.astype(np.float32), borderType=cv2.BORDER_CONSTANT)
-        for blocks in (by_block, tissue_mm2)
-    )
-    filled = np.clip(field_mm2 / STANDARD_FIELD_MM2, _LEAST_FILLED, 1)
+    field = disc(round(field_radius(STANDARD_FIELD_MM2) / seen.mpp / BLOCK))
+    by_field = sum_within(by_block, field)
+    filled = np.clip(sum_within(tissue_mm2, field) / STANDARD_FIELD_MM2, _LEAST_FILLED, 1)
     is_crowded = (by_field > DIAGNOSTIC * filled) & (by_block > 0)
-    if not is_crowded.any():
-        return []
-    affected = tissue_mm2 * is_crowded
-    message = (
-        f"{affected.sum():.2g} mm² of tissue is crowded with look-alikes, such as neutrophils or "
-        f"red cells. Up to {by_field.max():.0f} in one field were discounted, and the interval "
-        "allows for only some of them. Review those places."
-    )
-    return [_caution("look_alikes", affected, message, scan)]
+    return Crowds(is_crowded, tissue_mm2 * is_crowded, by_field)
 
 
-def judge_scale(scan: Scan, diameters_um: np.ndarray) -> list[Caution]:
+def judge_scale(seen: Observations, is_detected: np.ndarray) -> Scale:
     """Whether the pixel size fits the tissue's look, and the sizes of the detected cells."""
-    kinds, finding = scan.kinds, ""
-    if kinds and len(kinds.too_large) >= _LEAST_SIZED_POSITIONS:
-        if kinds.too_large.mean() > _WRONG_SCALE:
-            finding = "The tissue looks twice as large as it should: try half the pixel size."
-        elif kinds.too_small.mean() > _WRONG_SCALE:
-            finding = "The tissue looks half as large as it should: try twice the pixel size."
-    if not finding and len(diameters_um) >= _LEAST_SIZED_CELLS:
-        low, high = _PLAUSIBLE_DIAMETER_UM
-        usual = np.median(diameters_um)
-        if not low <= usual <= high:
-            finding = (
-                f"The cells are about {usual:.1f} µm wide, and eosinophils 6 to 11. "
-                "Check the pixel size."
-            )
-    return [Caution("implausible_size", None, finding)] if finding else []
-
-
-def _area_by_block(mask_pixels: np.ndarray, scan: Scan) -> np.ndarray:
-    """In mm². Rounding can leave an overview's grid of blocks one short of the scan's."""
-    sums = padded_to(
-        block_sums(mask_pixels, BLOCK // MASK_DOWNSAMPLE), scan.appearance.spread.shape
+    diameters = 2 * seen.mpp * np.sqrt(seen.candidates.areas[is_detected] / np.pi)
+    are_enough = is_detected.sum() >= _LEAST_SIZED_CELLS
+    diameter = either(are_enough, lambda: np.median(diameters), lambda: np.full((), np.nan))
+    if seen.kinds is None:
+        return Scale(np.False_, np.False_, diameter)
+    positions = seen.kinds.rows.size
+    looks_large, looks_small = (
+        (chances.sum() > _WRONG_SCALE * positions) & (positions >= _LEAST_SIZED_POSITIONS)
+        for chances in (seen.kinds.too_large, seen.kinds.too_small)
     )
-    return sums * scan.tissue.mask_pixel_mm2
+    return Scale(looks_large, looks_small, diameter)
 
 
-def _caution(reason: str, affected_mm2: np.ndarray, message: str, scan: Scan) -> Caution:
-    """With the bounds of the largest affected pieces, in the input's pixels."""
-    _, _, statistics, _ = cv2.connectedComponentsWithStats((affected_mm2 > 0).view(np.uint8))
-    pieces = sorted(statistics[1:].tolist(), key=lambda piece: -piece[cv2.CC_STAT_AREA])
-    boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in pieces[:_MOST_PLACES]]
-    view = scan.view
-    places = [box.scaled(BLOCK * view.scale).clipped(view.source.bounds) for box in boxes]
-    return Caution(reason, round(float(affected_mm2.sum()), 4), message, tuple(places))
+def _area_by_block(mask_pixels: np.ndarray, seen: Observations) -> np.ndarray:
+    """In mm². Rounding can leave an overview's grid of blocks one short of the scan's."""
+    sums = block_sums(mask_pixels, BLOCK // MASK_DOWNSAMPLE)
+    return padded_to(sums, seen.appearance.spread.shape) * seen.tissue.mask_pixel_mm2

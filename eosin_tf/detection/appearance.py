@@ -1,11 +1,12 @@
 """How tissue looks, block by block: its stain, light, focus and compression."""
 
 from dataclasses import dataclass, fields
+from functools import reduce
 
-import cv2
 import numpy as np
 
 from eosin_tf.detection.layout import BLOCK
+from eosin_tf.images import filters
 from eosin_tf.images.grid import Box, bounds_of
 
 DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)  # Of each 8-bit value.
@@ -73,28 +74,40 @@ class Appearance:
 
     @property
     def is_stained(self) -> np.ndarray:
-        return np.asarray(np.isfinite(self.log_density))
+        return np.isfinite(self.log_density)
 
 
-def describe(image: np.ndarray, step: float = 1.0, core: Box | None = None) -> Appearance:
+def describe(image: np.ndarray, step: float = 1.0) -> Appearance:
     """Measure each block of an image.
 
     Args:
         image: uint8 RGB, at the model's pixel size.
         step: The number of the file's pixels along one of the image's.
-        core: The part to measure. Blurs reach past it, so that the tiling changes nothing.
     """
-    context, blocks = _in_context(image, core or bounds_of(image))
-    image = context[blocks.slices]
+    blocks = filters.mirrored_out(image, *(-side % BLOCK for side in image.shape[:2]))
+    return _describe_blocks(blocks, _contrasts(blocks), step)
+
+
+def describe_core(image: np.ndarray, core: Box, step: float) -> Appearance:
+    """The same for a part. Blurs reach past it, so that the tiling changes nothing."""
+    around = core.grown(_BLUR_REACH).clipped(bounds_of(image))
+    below, beside = (-side % BLOCK for side in core.shape)
+    context = filters.mirrored_out(image[around.slices], below, beside)
+    left, top, right, bottom = core.within(around)
+    blocks = Box(left, top, right + beside, bottom + below)
     contrasts = [plane[blocks.scaled(1 / _STEP).slices] for plane in _contrasts(context)]
-    sampled = [np.ascontiguousarray(image[::_STEP, ::_STEP, channel]) for channel in range(3)]
-    darkest, brightest = np.minimum.reduce(sampled), np.maximum.reduce(sampled)
+    return _describe_blocks(context[blocks.slices], contrasts, step)
+
+
+def _describe_blocks(image: np.ndarray, contrasts: list[np.ndarray], step: float) -> Appearance:
+    sampled = [image[::_STEP, ::_STEP, channel].copy() for channel in range(3)]
+    darkest, brightest = reduce(np.minimum, sampled), reduce(np.maximum, sampled)
     stained = darkest < _STAINED
     share = _block_means(stained)
-    share[share <= _LEAST_STAINED_SHARE] = np.nan
+    share = np.where(share > _LEAST_STAINED_SHARE, share, np.nan)
 
     def stained_mean(values: np.ndarray) -> np.ndarray:
-        return np.asarray(_block_means(values * stained) / share)
+        return _block_means(values * stained) / share
 
     mean_colours = (stained_mean(plane) for plane in sampled)
     red, green, blue = (np.maximum(-np.log((mean + 1) / _GLASS), 0.01) for mean in mean_colours)
@@ -116,61 +129,51 @@ def describe(image: np.ndarray, step: float = 1.0, core: Box | None = None) -> A
     )
 
 
-def _in_context(image: np.ndarray, core: Box) -> tuple[np.ndarray, Box]:
-    """The core with a margin, mirrored to fill its last blocks; and where the blocks lie."""
-    around = core.grown(_BLUR_REACH).clipped(bounds_of(image))
-    below, beside = (-side % BLOCK for side in core.shape)
-    context = cv2.copyMakeBorder(image[around.slices], 0, below, 0, beside, cv2.BORDER_REFLECT)
-    left, top, right, bottom = core.within(around)
-    return context, Box(left, top, right + beside, bottom + below)
-
-
 def _block_means(samples: np.ndarray) -> np.ndarray:
-    shrink = _STEP / BLOCK
-    floats = samples.astype(np.float32, copy=False)
-    return cv2.resize(floats, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    return filters.block_means(samples, BLOCK // _STEP)
 
 
 def _contrasts(image: np.ndarray) -> list[np.ndarray]:
     """Differences between two blurs of green: at one pixel, and at about 2, 1 and 4 µm."""
-    green = cv2.extractChannel(image, 1)
-    box_3, box_9 = (cv2.blur(green, (side, side))[::_STEP, ::_STEP] for side in (3, 9))
-    between_pixels = cv2.absdiff(green[::_STEP, ::_STEP], box_3)
+    green = filters.channel_of(image, 1)
+    box_3, box_9 = (filters.box_blur(green, side)[::_STEP, ::_STEP] for side in (3, 9))
+    between_pixels = filters.difference(green[::_STEP, ::_STEP], box_3)
 
     # Each halving blurs twice as widely as the one before.
-    half = cv2.pyrDown(green).astype(np.float32)
-    quarter = cv2.pyrDown(half)
-    at_1_um = cv2.absdiff(half[::2, ::2], cv2.GaussianBlur(half, (3, 3), 0)[::2, ::2])
-    at_4_um = cv2.absdiff(quarter, cv2.GaussianBlur(quarter, (0, 0), 1.5))
-    return [between_pixels, cv2.absdiff(box_3, box_9), at_1_um, at_4_um]
+    half = filters.halved(green).astype(np.float32)
+    quarter = filters.halved(half)
+    at_1_um = filters.difference(half[::2, ::2], filters.gaussian_blur(half, 3, 0)[::2, ::2])
+    at_4_um = filters.difference(quarter, filters.gaussian_blur(quarter, 13, 1.5))
+    return [between_pixels, filters.difference(box_3, box_9), at_1_um, at_4_um]
 
 
 def _blockiness(image: np.ndarray, step: float) -> np.ndarray:
     """The share of the steps in colour along rows that recurs with the period of JPEG's squares."""
-    rows = cv2.cvtColor(np.ascontiguousarray(image[::_STEP]), cv2.COLOR_RGB2YCrCb)
-    steps = cv2.absdiff(rows, np.roll(rows, 1, axis=1))
+    rows = filters.to_ycrcb(image[::_STEP])
+    steps = filters.difference(rows, np.roll(rows, 1, axis=1))
     down, across = (side // BLOCK for side in image.shape[:2])
-    by_column = steps.reshape(down, -1, across, BLOCK, 3).sum(1, np.float32)[..., 1:].sum(-1)
+    by_channel = steps.reshape(down, BLOCK // _STEP, -1).sum(1, np.float32)
+    by_column = by_channel.reshape(down, across, BLOCK, 3)[..., 1:].sum(-1)
     profiles = by_column[..., 1:]  # A block's first step would depend on the tiling.
     profiles = (profiles + 1) / (profiles + 1).mean(-1, keepdims=True) - 1
 
-    def amplitude(frequencies: np.ndarray) -> np.ndarray:
-        waves = np.exp(2j * np.pi * np.outer(np.arange(BLOCK - 1), frequencies))
-        return np.asarray(2 * np.abs(profiles @ waves).sum(-1) / BLOCK)
+    def amplitudes(frequencies: np.ndarray) -> np.ndarray:
+        angles = 2 * np.pi * np.arange(BLOCK - 1)[:, None] * frequencies
+        return 2 * np.hypot(profiles @ np.cos(angles), profiles @ np.sin(angles)) / BLOCK
 
     # One straight edge has as much between the harmonics as on them.
     base = step / _JPEG_SQUARE
     harmonics = np.arange(1, _HARMONICS + 1) * base
-    harmonics = harmonics[harmonics < 0.5]
-    return np.asarray(amplitude(harmonics) - amplitude(harmonics - base / 4))
+    excess = amplitudes(harmonics) - amplitudes(harmonics - base / 4)
+    return (excess * (harmonics < 0.5)).sum(-1)
 
 
 def _regress_on_green(sampled: list[np.ndarray]) -> dict[str, np.ndarray]:
     """The attributes from `red_slope` to `hue_correlation`."""
-    red, green, blue = (cv2.LUT(plane, DENSITY) for plane in sampled)
+    red, green, blue = (filters.looked_up(plane, DENSITY) for plane in sampled)
 
     def covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.asarray(_block_means(first * second) - _block_means(first) * _block_means(second))
+        return _block_means(first * second) - _block_means(first) * _block_means(second)
 
     variance = np.maximum(covariance(green, green), 1e-6)
     red_slope, blue_slope = covariance(red, green) / variance, covariance(blue, green) / variance

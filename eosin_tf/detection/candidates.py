@@ -41,16 +41,15 @@ class Candidates(Rows):
 
 
 def outline_candidates(proposals: Proposals, bounds: Box) -> Candidates:
-    """From all of an image's proposals. They come row by row, whatever the tiling was."""
-    proposals = proposals[np.lexsort(proposals.peaks.T)]
+    """From all of an image's proposals, row by row."""
     outlines = draw_outlines(proposals.peaks, proposals.radii, proposals.scores)
     centres, areas = measure(outlines)
     return Candidates(
-        centres=centres.clip(0, np.array(bounds.size) - 0.5).round(3),
+        centres=centres.clip(0, np.stack([bounds.right, bounds.bottom]) - 0.5).round(3),
         scores=proposals.scores,
         score_draws=proposals.score_draws,
         areas=areas,
         outlines=outlines,
-        crowding=np.zeros(len(areas)),
-        novelty=np.zeros(len(areas)),
+        crowding=np.zeros_like(areas),
+        novelty=np.zeros_like(areas),
     )

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from eosin_tf.images.grid import Box, bounds_of
+from eosin_tf.images.grid import bounds_of
 from eosin_tf.images.pictures import not_brightfield
 from eosin_tf.threads import in_parallel
+from eosin_tf.traceable import either
 
 _USUAL_GLASS = 245.0
 _LEAST_PINK = 0.018  # How much more red than green, relative to glass, makes a stain.
@@ -45,34 +46,35 @@ def check_brightfield(path: Path, sample: np.ndarray) -> None:
 
 def glass_colour(sample: np.ndarray) -> np.ndarray:
     """The colour of the light, from the brightest mask pixels, however dim or yellow it is."""
-    mask_pixels = sample[sample.sum(1) < 3 * 255].astype(np.float32)  # Pure white may be unscanned.
-    if len(mask_pixels) < _LEAST_GLASS_SHARE * len(sample) or not mask_pixels.any():
-        return np.full(3, _USUAL_GLASS, np.float32)
+    scanned = sample[sample.sum(1) < 3 * 255].astype(np.float32)  # Pure white may be unscanned.
+    shows_light = (scanned > 0).any() & (scanned.shape[0] >= _LEAST_GLASS_SHARE * sample.shape[0])
+    usual = np.full(3, _USUAL_GLASS, np.float32)
+    return either(shows_light, lambda: _light_in(scanned), lambda: usual)
+
+
+def _light_in(mask_pixels: np.ndarray) -> np.ndarray:
     green = mask_pixels[:, 1]
     bright = mask_pixels[green >= 0.94 * np.percentile(green, 100 * (1 - _LEAST_GLASS_SHARE))]
     colour = np.maximum(np.median(bright, axis=0), 1)
     red, green, blue = colour
     # Any lamp's green lies between its red and its blue. Both dyes take green away.
-    is_tissue = green < (red + blue) / 2 - 3 or np.ptp(colour) > 0.45 * colour.max()
-    if is_tissue:
-        return np.full(3, min(1.1 * colour.max(), _USUAL_GLASS), np.float32)
-    return np.asarray(colour, np.float32)
+    is_tissue = (green < (red + blue) / 2 - 3) | (colour.min() < 0.55 * colour.max())
+    return np.where(is_tissue, np.minimum(1.1 * colour.max(), _USUAL_GLASS), colour)
 
 
-def classify_pixels(overview: np.ndarray, glass: np.ndarray) -> PixelClasses:
+def classify_overview(overview: np.ndarray, glass: np.ndarray) -> PixelClasses:
+    """`classify_pixels`, piece by piece on every core."""
     classes = np.empty((4, *overview.shape[:2]), bool)
-
-    def classify_box(box: Box) -> tuple[np.ndarray, ...]:
-        return _classify(*(overview[*box.slices, channel] / glass[channel] for channel in range(3)))
-
     boxes = list(bounds_of(overview).pieces(_SIDE_AT_ONCE))
-    for box, found in zip(boxes, in_parallel(classify_box, boxes), strict=True):
-        classes[:, *box.slices] = found
+    pieces = in_parallel(lambda box: classify_pixels(overview[box.slices], glass), boxes)
+    for box, piece in zip(boxes, pieces, strict=True):
+        classes[:, *box.slices] = list(vars(piece).values())
     return PixelClasses(*classes)
 
 
-def _classify(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each channel is relative to glass."""
+def classify_pixels(pixels: np.ndarray, glass: np.ndarray) -> PixelClasses:
+    """By their colours relative to that of the glass."""
+    red, green, blue = (pixels[..., channel] / glass[channel] for channel in range(3))
     high = np.maximum(np.maximum(red, green), blue)
     low = np.minimum(np.minimum(red, green), blue)
     tint = high - low
@@ -85,4 +87,4 @@ def _classify(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> tuple[np.
     red_ink = (green < 0.35 * red) & (blue < 1.15 * green + 0.02) & (red > 0.6)
     ink = stained & (cyan_ink | green_ink | blue_ink | red_ink)
     darkened = ~stained & (high < 0.75) & (high > 0.03)
-    return stained, ink, darkened, ~stained & (low > 0.9)
+    return PixelClasses(stained, ink, darkened, clear=~stained & (low > 0.9))

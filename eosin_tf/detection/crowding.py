@@ -7,11 +7,11 @@ tissue has no crowding, however few or many cells it holds, and doubtful neighbo
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from eosin_tf.detection.candidates import Candidates
-from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissueMask
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissuePixels
+from eosin_tf.images.filters import disc, sum_within
 from eosin_tf.images.grid import block_sums, grid_indices
 from eosin_tf.inference.logistic import expit, logit
 
@@ -31,26 +31,19 @@ def rough_logits(second_look_logits: np.ndarray, unet_scores: np.ndarray) -> np.
     return _SECOND_LOOK_WEIGHT * second_look_logits + _UNET_WEIGHT * logit(unet_scores) + _INTERCEPT
 
 
-def with_crowding(candidates: Candidates, tissue: TissueMask) -> Candidates:
+def with_crowding(candidates: Candidates, tissue: TissuePixels) -> Candidates:
     """Crowding is the logarithm of the look-alikes within reach over their usual number, or 0."""
-    if not len(candidates):
-        return candidates
     area = block_sums(tissue.mask, _BIN) * tissue.mask_pixel_mm2
     bins = grid_indices(candidates.centres, _BIN * MASK_DOWNSAMPLE, area)
 
     def sum_near(weights: np.ndarray) -> np.ndarray:
         binned = np.zeros_like(area)
         np.add.at(binned, bins, weights)
-        return np.asarray(_within_reach(binned)[bins])
+        return sum_within(binned, disc(_REACH))[bins]
 
     chances = expit(rough_logits(logit(candidates.score_draws.mean(1)), candidates.scores))
     look_alikes = sum_near(np.minimum(chances / _LOOK_ALIKE, 1) * (1 - chances))
     plain_cells = sum_near(np.interp(chances, (_NEARLY_PLAIN, _PLAIN), (0, 1)))
-    near_mm2 = np.maximum(_within_reach(area)[bins], _LEAST_MM2)
+    near_mm2 = np.maximum(sum_within(area, disc(_REACH))[bins], _LEAST_MM2)
     usual = _USUAL_PER_MM2 * near_mm2 + _USUAL_PER_CELL * plain_cells
     return replace(candidates, crowding=np.log(np.maximum(look_alikes / usual, 1)))
-
-
-def _within_reach(binned: np.ndarray) -> np.ndarray:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _REACH + 1,) * 2)
-    return cv2.filter2D(binned, -1, disc.astype(np.float32), borderType=cv2.BORDER_CONSTANT)

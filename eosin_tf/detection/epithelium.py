@@ -16,6 +16,7 @@ from eosin_tf.inference.runner import Runner, draw_masks
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.presets import TISSUE_SHRINK
 from eosin_tf.rows import Rows
+from eosin_tf.traceable import in_batches
 
 TISSUE_STRIDE = (
     2 * MASK_DOWNSAMPLE
@@ -55,7 +56,7 @@ class TissueKinds:
 
     def as_map(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
         """`[rows, columns]` of positions, from `[position]`; `outside` where there is no tissue."""
-        spread = np.full(self.index.shape, outside, values.dtype)
+        spread = np.full(self.index.shape, outside, values.dtype, like=values)
         spread[self.rows, self.columns] = values
         return spread
 
@@ -74,8 +75,8 @@ class TissueKinds:
 
 
 @dataclass(frozen=True)
-class _Positions(Rows):
-    """As in `TissueKinds`. `faults` is `[position, fault]`."""
+class Answers(Rows):
+    """For some positions, as in `TissueKinds`. `faults` is `[position, fault]`."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -90,9 +91,8 @@ def classify_tissue(
     view = scanned.coarser(TISSUE_SHRINK)
     masks = draw_masks(runner, min(sampling.samples, KEPT_DRAWS), sampling.seed)
     has_tissue = tissue.searched_grid(TISSUE_STRIDE)
-    outputs = runner.architecture.outputs
 
-    def classify(tile: Tile) -> _Positions:
+    def classify(tile: Tile) -> Answers:
         core = tile.core.scaled(1 / _STEP)
         window = box_around(has_tissue[core.slices], tile.core, _STEP).grown(_HALO)
         prepared, seen = prepare_window(runner, tile, window)
@@ -100,27 +100,41 @@ def classify_tissue(
         rows, columns = np.nonzero(has_tissue[core.slices])
         rows, columns = rows + core.top, columns + core.left
         chosen = trunk["features"][0, rows - seen.top // _STEP, columns - seen.left // _STEP]
-        logits = np.empty((len(outputs), len(rows), len(masks)), np.float32)
-        for start in range(0, len(rows), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
-            drawn = runner.run("draw", features=chosen[chunk], kept=masks)
-            logits[:, chunk] = np.moveaxis(drawn["logits"], 0, -1)
-        logits = np.rint(logits / _LOGIT_STEP) * _LOGIT_STEP
-        squamous = logits[0].copy()  # A view would keep the other outputs' draws in memory.
-        draws = dict(zip(outputs, logits, strict=True))
-        never = np.full_like(squamous, -np.inf)
-        faults = [expit(draws.get(name, never)).mean(1) for name in _FAULTS]
-        basal = draws.get("basal", never).mean(1)
-        return _Positions(rows, columns, squamous, basal, np.column_stack(faults))
+        return answer(runner, chosen, rows, columns, masks)
 
     wanted = tissue.wanted_in(view, TISSUE_SHRINK)
     none = np.empty(0, int)
     no_draws, no_faults = (np.empty((0, size), np.float32) for size in (len(masks), len(_FAULTS)))
-    empty = _Positions(none, none, no_draws, np.empty(0, np.float32), no_faults)
-    positions = _Positions.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
-    index = np.full(has_tissue.shape, -1, np.int32)
-    index[positions.rows, positions.columns] = np.arange(len(positions))
-    basal = positions.basal if runner.architecture.tells_basal else None
-    return TissueKinds(
-        index, positions.rows, positions.columns, positions.squamous, basal, *positions.faults.T
-    )
+    empty = Answers(none, none, no_draws, np.empty(0, np.float32), no_faults)
+    positions = Answers.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
+    return kinds_of(positions, has_tissue, runner)
+
+
+def answer(
+    runner: Runner, features: np.ndarray, rows: np.ndarray, columns: np.ndarray, masks: np.ndarray
+) -> Answers:
+    """The draws of the network's head, from the trunk's `features` at some positions."""
+    outputs = runner.architecture.outputs
+    width = len(outputs) * len(masks)
+
+    def draw(chunk: np.ndarray) -> np.ndarray:
+        return runner.run("draw", features=chunk, kept=masks)["logits"].T.reshape(-1, width)
+
+    logits = in_batches(features, _CHUNK, draw, width).reshape(-1, len(outputs), len(masks))
+    draws = {
+        name: np.rint(logits[:, number] / _LOGIT_STEP) * _LOGIT_STEP
+        for number, name in enumerate(outputs)
+    }
+    never = np.zeros_like(draws["squamous"]) - np.inf
+    faults = [expit(draws.get(name, never)).mean(1) for name in _FAULTS]
+    basal = draws.get("basal", never).mean(1)
+    return Answers(rows, columns, draws["squamous"], basal, np.stack(faults, axis=1))
+
+
+def kinds_of(answers: Answers, has_tissue: np.ndarray, runner: Runner) -> TissueKinds:
+    """From the answers at all positions that have tissue."""
+    rows, columns = answers.rows, answers.columns
+    index = np.full(has_tissue.shape, -1, np.int32, like=rows)
+    index[rows, columns] = np.arange(rows.size, like=rows)
+    basal = answers.basal if runner.architecture.tells_basal else None
+    return TissueKinds(index, rows, columns, answers.squamous, basal, *answers.faults.T)

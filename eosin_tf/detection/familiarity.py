@@ -41,21 +41,29 @@ def distance_from(familiar: Familiarity, appearance: Appearance) -> np.ndarray:
 
 def look_of(appearance: Appearance) -> list[float]:
     """The median of each feature over an image's stained blocks; empty if it has none."""
-    stained = _features(appearance)[appearance.is_stained]
-    return np.median(stained, 0).astype(float).round(4).tolist() if len(stained) else []
+    if not appearance.is_stained.any():
+        return []
+    return median_look(appearance).astype(float).round(4).tolist()
 
 
-def distance_to_nearest(look: list[float], others: list[list[float]]) -> float:
+def median_look(appearance: Appearance) -> np.ndarray:
+    """The same for an image that has some."""
+    return np.median(_features(appearance)[appearance.is_stained], 0)
+
+
+def distance_to_nearest(look: list[float] | np.ndarray, others: list[list[float]]) -> float:
     """In about the spread that one lab's slides have. Infinite without any other."""
-    offsets = (np.reshape(others, (-1, len(look))) - look) / _SPREAD_FLOOR
-    return float(np.linalg.norm(offsets, axis=1).min(initial=np.inf))
+    if not others:
+        return np.inf
+    offsets = (np.array(others) - look) / _SPREAD_FLOOR
+    return np.sqrt(np.square(offsets).sum(1)).min()
 
 
 def _features(appearance: Appearance) -> np.ndarray:
-    return np.dstack([getattr(appearance, name) for name in _FEATURES])
+    return np.stack([getattr(appearance, name) for name in _FEATURES], -1)
 
 
 def _mahalanobis(familiar: Familiarity, features: np.ndarray) -> np.ndarray:
     offsets = features - np.array(familiar.mean)
     scaled = offsets @ np.linalg.inv(familiar.covariance)
-    return np.asarray(np.sqrt((scaled * offsets).sum(-1)))
+    return np.sqrt((scaled * offsets).sum(-1))

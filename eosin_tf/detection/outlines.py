@@ -25,13 +25,13 @@ def trace_radii(probability: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     steps = np.arange(RADIUS + 1)
     along = peaks[:, None, None] + _DIRECTIONS[:, None] * steps[:, None]
     values = _bilinear(probability, along)
-    level = _LEVEL * values[..., :_CORE_STEPS].max((1, 2), keepdims=True, initial=0)
-    excess = values - level
-    excess[..., :2] = np.maximum(excess[..., :2], 1e-6)  # The peak itself may lie in a dip.
-    excess[..., -1] = np.minimum(excess[..., -1], -1e-6)
-    outside = (excess < 0).argmax(-1, keepdims=True)
+    level = _LEVEL * values[..., :_CORE_STEPS].max((1, 2), keepdims=True)
+    # The peak itself may lie in a dip, and every ray ends by its last step.
+    excess = np.where(steps < 2, np.maximum(values - level, 1e-6), values - level)
+    excess = np.where(steps == RADIUS, np.minimum(excess, -1e-6), excess)
+    outside = (excess < 0).argmax(-1)[..., None]
     before, after = (np.take_along_axis(excess, at, -1) for at in (outside - 1, outside))
-    return np.asarray(outside - 1 + before / (before - after))[..., 0]
+    return (outside - 1 + before / (before - after))[..., 0]
 
 
 def draw_outlines(peaks: np.ndarray, radii: np.ndarray, scores: np.ndarray) -> np.ndarray:

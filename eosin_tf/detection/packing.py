@@ -66,7 +66,14 @@ def unpack_scan(data: bytes, view: View, tissue: TissueMask) -> Scan | None:
     for piece in packed.map_pieces:
         maps.add(piece)
     return Scan(
-        view, tissue, packed.candidates, maps, packed.appearance, packed.kinds, packed.is_normalised
+        view.mpp,
+        tissue,
+        packed.candidates,
+        packed.appearance,
+        packed.kinds,
+        packed.is_normalised,
+        view,
+        maps,
     )
 
 

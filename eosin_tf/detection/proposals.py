@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from eosin_tf.detection.outlines import RADIUS, RAYS, trace_radii
 from eosin_tf.detection.segmenter import Segmentation
+from eosin_tf.images.filters import depth_in, disc, gaussian_blur, highest_within
 from eosin_tf.images.shapes import close_pairs
 from eosin_tf.network.architecture import UNET_STRIDE
 from eosin_tf.rows import Rows
@@ -43,7 +43,8 @@ def find_proposals(
     score, box = segmentation.score_map(), segmentation.box
     corner = np.array(box[:2])
     positions = _peaks(score, has_centres)
-    peaks = np.minimum(positions * UNET_STRIDE + UNET_STRIDE // 2, np.array(box.size) - 1)
+    last_pixel = np.stack([box.right, box.bottom]) - corner - 1
+    peaks = np.minimum(positions * UNET_STRIDE + UNET_STRIDE // 2, last_pixel)
     is_kept = keeps(peaks + corner)
     peaks, (columns, rows) = peaks[is_kept], positions[is_kept].T
     among_sampled = np.searchsorted(segmentation.positions, rows * score.shape[1] + columns)
@@ -51,7 +52,7 @@ def find_proposals(
         peaks=peaks + corner,
         radii=trace_radii(segmentation.probability_map(), peaks),
         scores=score[rows, columns],
-        score_draws=segmentation.score_draws[:, among_sampled].T,
+        score_draws=segmentation.score_draws.T[among_sampled],
     )
 
 
@@ -59,17 +60,15 @@ def _peaks(score: np.ndarray, has_centres: bool) -> np.ndarray:
     """x and y of the positions that are highest within the separation."""
     if has_centres:
         # Less its own blur, a cell on a stronger neighbour's flank makes a peak of its own.
-        height = cv2.GaussianBlur(score, (5, 5), 0.8) - cv2.GaussianBlur(score, (7, 7), 1.6)
+        height = gaussian_blur(score, 5, 0.8) - gaussian_blur(score, 7, 1.6)
     else:
         # A foreground map is flat on top of a cluster; its depth shows where the cells are.
-        depth = cv2.distanceTransform((score > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
-        height = cv2.GaussianBlur(
-            score + 0.2 * np.minimum(depth, RADIUS / UNET_STRIDE), (5, 5), 0.8
-        )
-    reach = _SEPARATION // UNET_STRIDE
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
-    is_peak = (height >= cv2.dilate(height, disc)) & (score >= MIN_SCORE)
-    rows, columns = np.divmod(np.flatnonzero(is_peak), score.shape[1])
-    positions = np.column_stack([columns, rows])
+        depth = depth_in(score > 0.5, RADIUS // UNET_STRIDE)
+        height = gaussian_blur(score + 0.2 * depth, 5, 0.8)
+    reach, width = _SEPARATION // UNET_STRIDE, score.shape[1]
+    peaks = np.flatnonzero((height >= highest_within(height, disc(reach))) & (score >= MIN_SCORE))
+    positions = np.stack([peaks % width, peaks // width], axis=1)
     first, second = close_pairs(positions, reach)  # Peaks of exactly equal height.
-    return np.delete(positions, second[first < second], axis=0)
+    is_repeat = np.full(peaks.shape, False, like=peaks)
+    is_repeat[second[first < second]] = True
+    return positions[~is_repeat]

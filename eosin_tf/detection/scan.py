@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eosin_tf.detection.appearance import Appearance, describe
+from eosin_tf.detection.appearance import Appearance, describe_core
 from eosin_tf.detection.candidates import Candidates, outline_candidates
 from eosin_tf.detection.crowding import with_crowding
 from eosin_tf.detection.epithelium import TissueKinds, classify_tissue
@@ -15,7 +15,7 @@ from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.second_look import look_again
 from eosin_tf.detection.segmenter import halo_for, segment, usual_tile
 from eosin_tf.detection.tiles import Tile, over_tiles
-from eosin_tf.detection.tissue_mask import TissueMask, find_tissue
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissueMask, TissuePixels, find_tissue
 from eosin_tf.detection.whitening import COLOUR_BLOCK, COLOUR_REACH
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
@@ -26,21 +26,30 @@ _LARGE_MM2 = 2  # Beside so much tissue, loading the networks anew costs little.
 
 
 @dataclass(frozen=True)
-class Scan:
-    """What the networks saw in an image.
+class Observations:
+    """What the networks saw in an image: all that its count and its trust rest on.
 
     Attributes:
+        mpp: The size of the scanned pixels.
         kinds: None for a model without a tissue network.
         is_normalised: Whether light and the strength of the stain cancel in the UNet's input.
     """
 
-    view: View
-    tissue: TissueMask
+    mpp: float
+    tissue: TissuePixels
     candidates: Candidates
-    maps: Maps
     appearance: Appearance
     kinds: TissueKinds | None
     is_normalised: bool
+
+
+@dataclass(frozen=True)
+class Scan(Observations):
+    """The same, with the image and its maps."""
+
+    tissue: TissueMask
+    view: View
+    maps: Maps
 
 
 def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling) -> Scan:
@@ -54,9 +63,13 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
         segmentation = segment(networks.segmenter, tile, sampling, tissue if is_slide else None)
         proposals = find_proposals(segmentation, architecture.has_centres, on_own_tissue)
         if networks.second_look:
-            proposals = look_again(networks.second_look, proposals, tile, tissue, sampling)
+            corner = np.array(tile.box[:2])
+            is_tissue = tissue.stained[tile.box.scaled(1 / MASK_DOWNSAMPLE).slices]
+            proposals = look_again(
+                networks.second_look, proposals, tile.pixels, corner, is_tissue, sampling
+            )
         piece = MapPiece.cut(segmentation, tile.core)
-        appearance = describe(tile.pixels, view.step, tile.core.within(tile.box))
+        appearance = describe_core(tile.pixels, tile.core.within(tile.box), view.step)
         return tile.core, proposals, piece, appearance
 
     found, maps, appearance = [], Maps(view.bounds), Appearance.unseen(view.bounds)
@@ -72,10 +85,14 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
     kinds = classify_tissue(view, tissue, networks.tissue, sampling) if networks.tissue else None
     if is_large:
         networks.free_memory()
-    candidates = outline_candidates(Proposals.concatenate(found or [Proposals.none()]), view.bounds)
+    proposals = Proposals.concatenate(found or [Proposals.none()])
+    row_by_row = np.lexsort(proposals.peaks.T)  # The same order, whatever the tiling was.
+    candidates = outline_candidates(proposals[row_by_row], view.bounds)
     if networks.second_look:
         candidates = with_crowding(candidates, tissue)
-    return Scan(view, tissue, candidates, maps, appearance, kinds, architecture.normalised)
+    return Scan(
+        view.mpp, tissue, candidates, appearance, kinds, architecture.normalised, view, maps
+    )
 
 
 def _halo(networks: Networks) -> int:

@@ -11,7 +11,7 @@ from eosin_tf.detection.tiles import Tile
 from eosin_tf.detection.tissue_mask import TissueMask
 from eosin_tf.detection.trunk import positions_of, prepare_window
 from eosin_tf.images.grid import Box
-from eosin_tf.inference.runner import MAP_NAMES, Runner, draw_masks, pad_to_stride
+from eosin_tf.inference.runner import MAP_NAMES, Arrays, Runner, draw_masks, pad_to_stride
 from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import UNET_STRIDE, Architecture
 
@@ -43,21 +43,30 @@ class Segmentation:
     @property
     def grid(self) -> tuple[int, int]:
         """Rows and columns of positions."""
-        return self.box.scaled(1 / UNET_STRIDE).shape
+        left, top, right, bottom = self.box
+        return positions_along(bottom - top), positions_along(right - left)
 
     def score_map(self) -> np.ndarray:
         """`[rows, columns]` of positions."""
-        values = np.zeros(self.grid, np.float32)
-        values.flat[self.positions] = self.score
-        return values
+        rows, columns = self.grid
+        values = np.full(rows * columns, 0, np.float32, like=self.score)
+        values[self.positions] = self.score
+        return values.reshape(rows, columns)
 
     def probability_map(self) -> np.ndarray:
         """`[rows, columns]` of pixels."""
         rows, columns = self.grid
-        values = np.zeros((rows, UNET_STRIDE, columns, UNET_STRIDE), np.float32)
-        row, column = np.divmod(self.positions, columns)
-        values[row, :, column, :] = self.maps[0].reshape(-1, UNET_STRIDE, UNET_STRIDE)
-        return values.reshape(rows * UNET_STRIDE, columns * UNET_STRIDE)
+        values = np.full(
+            (rows * UNET_STRIDE, columns * UNET_STRIDE), 0, np.float32, like=self.score
+        )
+        down, across = np.divmod(np.arange(UNET_STRIDE**2), UNET_STRIDE)
+        row, column = self.positions[:, None] // columns, self.positions[:, None] % columns
+        values[row * UNET_STRIDE + down, column * UNET_STRIDE + across] = self.maps[0]
+        return values
+
+
+def positions_along(pixels: int) -> int:
+    return (pixels + UNET_STRIDE - 1) // UNET_STRIDE
 
 
 def usual_tile(architecture: Architecture) -> int:
@@ -127,15 +136,21 @@ def _sample_doubtful(
     return Segmentation(box, positions, maps, score, score_draws)
 
 
+def maps_by_position(mixture: Arrays, architecture: Architecture) -> np.ndarray:
+    """`[map, rows, columns, 4]`, from the step `sample_everywhere` on one image."""
+    _, rows, columns = mixture["score"].shape
+    maps = np.stack([mixture[name][0] for name in MAP_NAMES])
+    if not architecture.has_centres:  # Its maps come by pixel.
+        maps = maps.reshape(-1, rows, UNET_STRIDE, columns, UNET_STRIDE).swapaxes(2, 3)
+    return maps.reshape(len(MAP_NAMES), rows, columns, UNET_STRIDE**2)
+
+
 def _sample_everywhere(
     runner: Runner, tile: Tile, box: Box, wanted: np.ndarray, masks: np.ndarray
 ) -> Segmentation:
     image = pad_to_stride(tile.pixels, runner.architecture)
     mixture = runner.run("sample_everywhere", image=image, kept=masks)
-    _, rows, columns = mixture["score"].shape
-    maps = np.stack([mixture[name][0] for name in MAP_NAMES])
-    if not runner.architecture.has_centres:  # Its maps come by pixel, not by position.
-        maps = maps.reshape(-1, rows, UNET_STRIDE, columns, UNET_STRIDE).swapaxes(2, 3)
+    maps = maps_by_position(mixture, runner.architecture)
     inside = positions_of(box, tile.box)
     maps = maps[:, *inside].reshape(len(MAP_NAMES), -1, UNET_STRIDE**2)
     score = mixture["score"][0, *inside].reshape(-1)

@@ -8,15 +8,17 @@ import numpy as np
 from eosin_tf.detection.colours import (
     PixelClasses,
     check_brightfield,
-    classify_pixels,
+    classify_overview,
     glass_colour,
 )
 from eosin_tf.detection.layout import Wanted
 from eosin_tf.errors import UserError
+from eosin_tf.images.filters import closed, grown, opened, without_specks
 from eosin_tf.images.grid import Box, block_sums, bounds_of, grid_indices, white
 from eosin_tf.images.view import View
 from eosin_tf.limits import MAX_SLIDE_MM2
 from eosin_tf.threads import in_parallel
+from eosin_tf.traceable import either
 
 MASK_DOWNSAMPLE = 16  # The side of an overview pixel, in the scanned pixels: 8 µm.
 _SMALLEST_FRAGMENT_MM2 = 0.004
@@ -30,29 +32,46 @@ _WIDEST_PEN = 60  # Half of the widest stroke that tissue can be seen to continu
 
 
 @dataclass(frozen=True)
-class TissueMask:
-    """Arrays with one element a mask pixel.
+class TissuePixels:
+    """Boolean arrays with one element a mask pixel.
 
     Attributes:
-        overview: RGB.
         stained: All tissue, whatever region is counted.
         mask: The tissue that is counted.
         searched: Tissue with its gaps and a rim: where cells are kept.
-        fragments: The label of the piece of tissue that a searched mask pixel belongs to, from 1.
-        fragment_boxes: The mask pixels that each label spans.
         shadowed: Tissue beside darkened glass.
         inked: Pen or dirt with tissue around it.
     """
 
-    overview: np.ndarray
     stained: np.ndarray
     mask: np.ndarray
     searched: np.ndarray
-    fragments: np.ndarray
-    fragment_boxes: list[Box]
     shadowed: np.ndarray
     inked: np.ndarray
     mask_pixel_mm2: float
+
+    def mask_pixels(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and columns for points in the scanned pixels."""
+        return grid_indices(points, MASK_DOWNSAMPLE, self.mask)
+
+    def searched_grid(self, side: int) -> np.ndarray:
+        """Which squares of `side` scanned pixels hold any searched mask pixel."""
+        return block_sums(self.searched, side // MASK_DOWNSAMPLE) > 0
+
+
+@dataclass(frozen=True)
+class TissueMask(TissuePixels):
+    """The same for a whole image, with its pieces.
+
+    Attributes:
+        overview: RGB.
+        fragments: The label of the piece of tissue that a searched mask pixel belongs to, from 1.
+        fragment_boxes: The mask pixels that each label spans.
+    """
+
+    overview: np.ndarray
+    fragments: np.ndarray
+    fragment_boxes: list[Box]
 
     @property
     def area_mm2(self) -> float:
@@ -64,16 +83,12 @@ class TissueMask:
             return Wanted(self.searched, MASK_DOWNSAMPLE // shrink)
         return Wanted.all_of(view.bounds)
 
-    def mask_pixels(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rows and columns for points in the scanned pixels."""
-        return grid_indices(points, MASK_DOWNSAMPLE, self.mask)
-
     def within(self, region: np.ndarray) -> "TissueMask":
         """Only the tissue in these mask pixels."""
         return replace(
             self,
             mask=self.mask & region,
-            searched=self.searched & _grow(region, 1),
+            searched=self.searched & grown(region, 1),
             shadowed=self.shadowed & region,
             inked=self.inked & region,
         )
@@ -85,10 +100,6 @@ class TissueMask:
         by_row = self.searched[mask_pixels.slices].take(y - mask_pixels.top, axis=0, mode="clip")
         return by_row.take(x - mask_pixels.left, axis=1, mode="clip")
 
-    def searched_grid(self, side: int) -> np.ndarray:
-        """Which squares of `side` scanned pixels hold any searched mask pixel."""
-        return np.asarray(block_sums(self.searched, side // MASK_DOWNSAMPLE) > 0)
-
 
 def find_tissue(view: View) -> TissueMask:
     if view.area_mm2 > MAX_SLIDE_MM2:
@@ -96,23 +107,30 @@ def find_tissue(view: View) -> TissueMask:
             f"{view.source.path}: covers over {MAX_SLIDE_MM2:,} mm². Check its pixel size."
         )
     overview = _read_overview(view)
-    mask_pixels = overview.reshape(-1, 3)
-    mask_pixel_mm2 = view.area_mm2 / len(mask_pixels)
-    classes = _classify(view, overview)
-
-    ink = _grow(_open(classes.ink, 2), 2)
-    smallest = min(
-        _SMALLEST_FRAGMENT_MM2 / mask_pixel_mm2, _SMALLEST_FRAGMENT_SHARE * len(mask_pixels)
-    )
-    mask, searched = _stained_pieces(classes.stained & ~ink, smallest)
-    inked, shadowed = _obscured(mask, ink, classes)
-    searched |= inked & ink  # Densely packed eosinophils can look like red pen.
-    count, labels, statistics, _ = cv2.connectedComponentsWithStats(searched.view(np.uint8))
+    pixels = mark_tissue(_classify(view, overview), view.area_mm2 / bounds_of(overview).area)
+    count, labels, statistics, _ = cv2.connectedComponentsWithStats(pixels.searched.view(np.uint8))
     fragments = labels.astype(np.min_scalar_type(count))
     boxes = [Box(x, y, x + width, y + height) for x, y, width, height, _ in statistics.tolist()]
-    return TissueMask(
-        overview, mask, mask, searched, fragments, boxes, shadowed, inked, mask_pixel_mm2
+    return TissueMask(**vars(pixels), overview=overview, fragments=fragments, fragment_boxes=boxes)
+
+
+def mark_tissue(classes: PixelClasses, mask_pixel_mm2: float) -> TissuePixels:
+    """From the colours of an overview's pixels, and the area of each."""
+    ink = grown(opened(classes.ink, 2), 2)
+    stained = classes.stained & ~ink
+    largest_speck = np.minimum(
+        _SMALLEST_FRAGMENT_MM2 / mask_pixel_mm2, _SMALLEST_FRAGMENT_SHARE * stained.size
     )
+    # Opening drops the coloured fringes of bubbles and coverslip edges.
+    searched = grown(without_specks(opened(closed(stained, 1), 1), largest_speck), _RIM)
+    mask = stained & searched
+
+    shade = opened(classes.darkened, 4)
+    shadowed = mask & grown(shade, _SHADOW_REACH) & ~grown(classes.clear, _CLEAR_REACH)
+    marks = ink | shade
+    inked = either(marks.any(), lambda: marks & _between(mask), lambda: marks)
+    searched |= inked & ink  # Densely packed eosinophils can look like red pen.
+    return TissuePixels(mask, mask, searched, shadowed, inked, mask_pixel_mm2)
 
 
 def _read_overview(view: View) -> np.ndarray:
@@ -128,53 +146,19 @@ def _classify(view: View, overview: np.ndarray) -> PixelClasses:
     aperture, mask_pixels, frame = view.source.aperture, overview.reshape(-1, 3), None
     if aperture:
         frame = aperture.is_frame(bounds_of(overview), view.scale * MASK_DOWNSAMPLE)
-        mask_pixels = overview[~_grow(frame, 1)]
+        mask_pixels = overview[~grown(frame, 1)]
     sample = mask_pixels[:: max(len(mask_pixels) // _SAMPLED_PIXELS, 1)]
     check_brightfield(view.source.path, sample)
-    classes = classify_pixels(overview, glass_colour(sample))
+    classes = classify_overview(overview, glass_colour(sample))
     return classes if frame is None else classes.without(frame)
 
 
-def _stained_pieces(stained: np.ndarray, largest_speck: float) -> tuple[np.ndarray, np.ndarray]:
-    """The tissue, and the same with its gaps and a rim."""
-    # Opening drops the coloured fringes of bubbles and coverslip edges.
-    searched = _grow(_without_specks(_open(_close(stained, 1), 1), largest_speck), _RIM)
-    return stained & searched, searched
+def _between(mask: np.ndarray) -> np.ndarray:
+    """Where tissue may lie under a stroke. It goes on past the edge only if that cuts it."""
+    is_cut = mask[0].any() | mask[-1].any() | mask[:, 0].any() | mask[:, -1].any()
 
+    def on_glass() -> np.ndarray:
+        padded = np.pad(mask, [(_WIDEST_PEN, _WIDEST_PEN)] * 2)
+        return closed(padded, _WIDEST_PEN)[_WIDEST_PEN:-_WIDEST_PEN, _WIDEST_PEN:-_WIDEST_PEN]
 
-def _obscured(
-    mask: np.ndarray, ink: np.ndarray, classes: PixelClasses
-) -> tuple[np.ndarray, np.ndarray]:
-    """A `TissueMask`'s `inked` and `shadowed`."""
-    shade = _open(classes.darkened, 4)
-    inked = ink | shade
-    if inked.any():
-        inked &= _close(mask, _WIDEST_PEN)
-    shadowed = mask & _grow(shade, _SHADOW_REACH)
-    shadowed &= ~_grow(classes.clear, _CLEAR_REACH)
-    return inked, shadowed
-
-
-def _morph(mask: np.ndarray, operation: int, radius: int) -> np.ndarray:
-    square = np.ones((2 * radius + 1,) * 2, np.uint8)
-    return cv2.morphologyEx(mask.view(np.uint8), operation, square).view(bool)
-
-
-def _grow(mask: np.ndarray, radius: int) -> np.ndarray:
-    return _morph(mask, cv2.MORPH_DILATE, radius)
-
-
-def _open(mask: np.ndarray, radius: int) -> np.ndarray:
-    return _morph(mask, cv2.MORPH_OPEN, radius)
-
-
-def _close(mask: np.ndarray, radius: int) -> np.ndarray:
-    return _morph(mask, cv2.MORPH_CLOSE, radius)
-
-
-def _without_specks(mask: np.ndarray, largest_speck: float) -> np.ndarray:
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    is_kept = statistics[:, cv2.CC_STAT_AREA] > largest_speck
-    kept = mask.copy()
-    kept[mask] = is_kept[np.asarray(labels)[mask]]
-    return kept
+    return either(is_cut, lambda: closed(mask, _WIDEST_PEN), on_glass)

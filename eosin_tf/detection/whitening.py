@@ -5,11 +5,12 @@ covariance of the tissue around a cell does the same, and cancels most of a lab'
 """
 
 from dataclasses import dataclass
+from functools import singledispatch
 
-import cv2
 import numpy as np
 
 from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
+from eosin_tf.images.filters import looked_up, square, sum_within
 from eosin_tf.images.grid import grid_indices
 
 COLOUR_BLOCK = 64  # Colours are summed in squares of this many pixels.
@@ -37,23 +38,23 @@ class Surroundings:
     @classmethod
     def measure(cls, image: np.ndarray, is_tissue: np.ndarray) -> "Surroundings":
         """From uint8 RGB, and the tissue mask from the same corner on."""
-        sampled = np.ascontiguousarray(image[::_STEP, ::_STEP])
+        sampled = image[::_STEP, ::_STEP].copy()
         height, width = sampled.shape[:2]
-        samples_per_mask_pixel = MASK_DOWNSAMPLE // _STEP
-        rows, columns = (np.arange(size) // samples_per_mask_pixel for size in (height, width))
-        on_tissue = is_tissue.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+        rows, columns = (
+            np.minimum(np.arange(samples, like=image) * _STEP // MASK_DOWNSAMPLE, mask_pixels - 1)
+            for samples, mask_pixels in zip((height, width), is_tissue.shape, strict=True)
+        )
+        on_tissue = is_tissue[rows[:, None], columns][..., None]
         root_weights = np.where(on_tissue, 1, np.sqrt(_GLASS_WEIGHT)).astype(np.float32)
-        weighted = np.dstack([cv2.LUT(sampled, _DENSITY) * root_weights[..., None], root_weights])
+        weighted = np.concatenate([looked_up(sampled, _DENSITY) * root_weights, root_weights], -1)
 
         side = COLOUR_BLOCK // _STEP
         padded = np.pad(weighted, ((0, -height % side), (0, -width % side), (0, 0)))
-        grid = (len(padded) // side, padded.shape[1] // side)
-        by_block = padded.reshape(grid[0], side, grid[1], side, 4).swapaxes(1, 2)
-        samples = by_block.reshape(*grid, side**2, 4).astype(np.float64)
-        own = (samples.swapaxes(2, 3) @ samples).reshape(*grid, 16)
-        window = (2 * _BLOCKS_AROUND + 1,) * 2
-        around = cv2.boxFilter(own, -1, window, normalize=False, borderType=cv2.BORDER_CONSTANT)
-        return cls(around.reshape(*grid, 4, 4))
+        down, across = (samples // side for samples in padded.shape[:2])
+        by_block = padded.reshape(down, side, across, side, 4).swapaxes(1, 2)
+        samples = by_block.reshape(down, across, side**2, 4).astype(np.float64)
+        own = (samples.swapaxes(2, 3) @ samples).reshape(down, across, 16)
+        return cls(sum_within(own, square(_BLOCKS_AROUND)).reshape(down, across, 4, 4))
 
     def whiten(self, crops: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """Crops in standard deviations of their surroundings; brighter is higher.
@@ -69,12 +70,18 @@ class Surroundings:
         moments = sums / sums[:, 3:, 3:]
         mean = moments[:, 3:, :3]
         covariance = moments[:, :3, :3] - mean.swapaxes(1, 2) * mean
-        variances, axes = np.linalg.eigh(covariance)
+        variances, axes = principal_axes(covariance)
         floor = _LEAST_VARIANCE + _SHARE_OF_LARGEST_VARIANCE * variances[:, -1:]
         gains = 1 / (_LIMIT * np.sqrt(variances + floor))
         whitening = (axes * gains[:, None]) @ axes.swapaxes(1, 2)
 
         _, rows, columns, _ = crops.shape
-        density = _DENSITY[crops].reshape(len(crops), rows * columns, 3)
+        density = looked_up(crops, _DENSITY).reshape(-1, rows * columns, 3)
         whitened = (mean.astype(np.float32) - density) @ whitening.astype(np.float32)
-        return np.asarray(_LIMIT * np.tanh(whitened)).reshape(crops.shape)
+        return (_LIMIT * np.tanh(whitened)).reshape(-1, rows, columns, 3)
+
+
+@singledispatch
+def principal_axes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variances along them, rising, and the axes as columns."""
+    return np.linalg.eigh(covariance)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,7 @@ class Box(NamedTuple):
     def holds(self, points: np.ndarray) -> np.ndarray:
         """For `[point, 2]` of x and y: which lie inside."""
         x, y = points.T
-        return np.asarray((x >= self.left) & (x < self.right) & (y >= self.top) & (y < self.bottom))
+        return (x >= self.left) & (x < self.right) & (y >= self.top) & (y < self.bottom)
 
     def grown(self, margin: int) -> "Box":
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
@@ -108,6 +109,7 @@ def assemble(
     return window
 
 
+@singledispatch
 def block_sums(values: np.ndarray, side: int) -> np.ndarray:
     """Sum `[rows, columns]` over squares. Those at the bottom and right may be cut short."""
     sums = np.zeros(bounds_of(values).scaled(1 / side).shape, np.float32)
@@ -119,7 +121,15 @@ def block_sums(values: np.ndarray, side: int) -> np.ndarray:
 
 def padded_to(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """With zeros added at the bottom and right."""
-    return np.pad(grid, [(0, missing) for missing in np.subtract(shape, grid.shape)])
+    return np.pad(
+        grid, [(0, wanted - side) for wanted, side in zip(shape, grid.shape, strict=True)]
+    )
+
+
+def mirrored(indices: np.ndarray, length: int) -> np.ndarray:
+    """Indices into an axis, with those past either end folded back into it."""
+    within_period = indices % (2 * length)
+    return np.minimum(within_period, 2 * length - 1 - within_period)
 
 
 def grid_indices(points: np.ndarray, side: int, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Between outlines and pixels. A pixel's centre lies at 0.5."""
 
 from collections.abc import Iterable
+from functools import singledispatch
 
 import cv2
 import numpy as np
@@ -54,6 +55,7 @@ def trace(mask: np.ndarray, scale: float = 1.0) -> shapely.MultiPolygon:
     return areas_of(shapely.transform(outline, lambda xy: xy * scale))
 
 
+@singledispatch
 def close_pairs(points: np.ndarray, distance: float) -> tuple[np.ndarray, np.ndarray]:
     """The indices of each two different points within the distance, in both orders."""
     shapes = shapely.points(points)

@@ -90,7 +90,9 @@ class Graphs:
                 ..., 0
             ]
 
-        return dict(mix(draw, tf.shape(kept)[0])._asdict())
+        mixture = mix(draw, tf.shape(kept)[0])._asdict()
+        ranks = dict.fromkeys(mixture, 4) | {"score": 3}  # The loop over the draws loses them.
+        return {name: tf.ensure_shape(mixture[name], [None] * ranks[name]) for name in mixture}
 
     def maps(self, image: tf.Tensor, draws: tf.Tensor, seed: tf.Tensor) -> Tensors:
         """From a uint8 batch of any size to `MAP_NAMES`, each `[batch, height, width]`."""

@@ -7,19 +7,19 @@ import numpy as np
 
 
 def expit(logits: np.ndarray) -> np.ndarray:
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
 
 def logit(probability: np.ndarray, margin: float = 1e-4) -> np.ndarray:
     """Of the probability kept `margin` away from 0 and 1."""
     kept = np.clip(probability, margin, 1 - margin)
-    return np.asarray(np.log(kept / (1 - kept)))
+    return np.log(kept / (1 - kept))
 
 
 def entropy(probability: np.ndarray) -> np.ndarray:
     """Of a yes or no, in nats."""
     kept = np.clip(probability, 1e-7, 1 - 1e-7)
-    return np.asarray(-kept * np.log(kept) - (1 - kept) * np.log(1 - kept))
+    return -kept * np.log(kept) - (1 - kept) * np.log(1 - kept)
 
 
 @cache

@@ -39,10 +39,16 @@ def write_warmup(saved_model: Path, mpp: float) -> None:
     pool.Add(text_format.Parse(_MESSAGES, descriptor_pb2.FileDescriptorProto()))
     log_type = message_factory.GetMessageClass(pool.FindMessageTypeByName("eosin_tf.PredictionLog"))
     image, _ = synthetic_tissue(128, cells=3)
+    file_inputs: dict[str, object] = {
+        "image_bytes": [tf.io.encode_jpeg(image).numpy()],
+        "mpp": [mpp],
+    }
     requests: dict[str, dict[str, object]] = {
         "serving_default": {"image": image[None]},
         "with_draws": {"image": image[None], "samples": [20], "seed": [0]},
-        "from_bytes": {"image_bytes": [tf.io.encode_jpeg(image).numpy()], "mpp": [mpp]},
+        "from_bytes": file_inputs,
+        "cells": {"image": image[None]},
+        "cells_from_bytes": file_inputs,
     }
     (saved_model / "assets.extra").mkdir()
     with tf.io.TFRecordWriter(str(saved_model / "assets.extra/tf_serving_warmup_requests")) as file:
