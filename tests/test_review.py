@@ -4,9 +4,12 @@ import re
 import shutil
 import urllib.error
 import urllib.request
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import simplejpeg
 from browsing import LOOKING_MS, reading
 from builders import GLASS, ROOT, rows_of, slide_pixels, write_svs
 from PIL import Image
@@ -81,10 +84,31 @@ def test_a_slide_is_settled_in_few_actions(browser, results, name, most, words):
 )
 def test_a_real_slide_is_settled_in_few_actions(browser, real_data, tmp_path, name, most, words):
     eosin_tf.predict(real_data / f"slides/{name}.svs", out=tmp_path)
-    assert (tmp_path / name / "report.html").stat().st_size < 10e6
+    assert (tmp_path / name / "report.html").stat().st_size < 3e6
     with reading(browser, tmp_path / name) as reader:
         reader.settle(most)
         assert words in reader.status
+
+
+def test_a_mailed_page_is_light_and_at_home_shows_the_full_pictures(browser, results, tmp_path):
+    result = eosin_tf.load_result(results / NAME)
+    noise = np.random.default_rng(0).integers(100, 200, (1600, 1600, 3), np.uint8)
+    heavy = simplejpeg.encode_jpeg(noise, 90)
+    panes = [replace(one, tissue=replace(one.tissue, data=heavy)) for one in result.pictures.panes]
+    assert len(panes) * len(heavy) > 3e6
+    home, mailed = tmp_path / "home", tmp_path / "mailed"
+    replace(result, pictures=replace(result.pictures, panes=panes)).save(home)
+    mailed.mkdir()
+    assert Path(shutil.copy(home / "report.html", mailed)).stat().st_size < 3e6
+    script = """async () => {
+        const image = new Image();
+        image.src = document.querySelector(".flip").style.backgroundImage.slice(5, -2);
+        await image.decode();
+        return image.width;
+    }"""
+    for folder, width in ((home, 1600), (mailed, 800)):
+        with reading(browser, folder) as reader:
+            assert reader.page.evaluate(script) == width
 
 
 def test_a_hundred_cells_with_ten_wrong_take_twenty_actions(browser, results):

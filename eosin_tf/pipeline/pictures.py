@@ -2,6 +2,7 @@
 
 import io
 import math
+import zlib
 from functools import partial
 
 import cv2
@@ -99,7 +100,7 @@ def _layer(steps: np.ndarray, colour: tuple[int, int, int], box: Rectangle) -> P
     """A palette image in one colour, whose indices are steps of opacity."""
     pixels, buffer = Image.fromarray(np.minimum(steps, LAYER_STEPS)), io.BytesIO()
     pixels.putpalette(colour * (LAYER_STEPS + 1))
-    pixels.save(buffer, "png", transparency=bytes(range(0, 256, 8)), compress_level=1)
+    pixels.save(buffer, "png", transparency=bytes(range(0, 256, 8)), compress_type=zlib.Z_RLE)
     return Picture(buffer.getvalue(), "png", box)
 
 

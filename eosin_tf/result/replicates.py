@@ -1,5 +1,6 @@
 """Plausible truths: how many cells stand at each point, in each replicate."""
 
+import zlib
 from dataclasses import dataclass
 
 import cv2
@@ -87,3 +88,9 @@ class ChosenFields:
 
     totals: np.ndarray
     centres: np.ndarray
+
+
+def deflated(packed: np.ndarray) -> bytes:
+    """As zlib's format. Most rows are long runs, so it pays to look for nothing else."""
+    compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    return compressor.compress(packed.tobytes()) + compressor.flush()

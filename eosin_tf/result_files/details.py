@@ -13,7 +13,7 @@ from eosin_tf.result.cells import RawScores
 from eosin_tf.result.data import Regions, ResultData
 from eosin_tf.result.histology import TITLES, HistologyReplicates, TissueSamples
 from eosin_tf.result.pictures import Pictures
-from eosin_tf.result.replicates import REPLICATES, ChosenFields, Peaks, Replicates
+from eosin_tf.result.replicates import REPLICATES, ChosenFields, Peaks, Replicates, deflated
 
 DETAILS = "details.npz"
 _SCORES, _TISSUE, _CRITERION = "scores_", "tissue_", "criterion_"
@@ -60,7 +60,7 @@ def write_details(result: ResultData, path: Path) -> None:
         basal_zone=shapely.to_wkb(regions.basal_zone),
     )
     encoded = {
-        "outcomes": zlib.compress(result.replicates.packed.tobytes(), 1),
+        "outcomes": deflated(result.replicates.packed),
         "outlines": msgspec.msgpack.encode(outlines),
         "pictures": msgspec.msgpack.encode(result.pictures),
     }

@@ -1,7 +1,6 @@
 """The data that the review page's scripts start from. Positions are in the input's pixels."""
 
 import base64
-import zlib
 
 import numpy as np
 
@@ -19,10 +18,12 @@ from eosin_tf.result.counts import Rule
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.decisions import SAME_PLACE_UM, Review, polygons_of
 from eosin_tf.result.pictures import Pane
-from eosin_tf.result.replicates import REPLICATES
+from eosin_tf.result.replicates import REPLICATES, deflated
+from eosin_tf.reviewing.page.mailing import file_name, fit_panes
 from eosin_tf.reviewing.page.setting import Setting
-from eosin_tf.storage import Json
+from eosin_tf.storage import Json, json_bytes
 
+_FAINT = 0.1  # The page draws no undecided candidate below this, so offline it has no outline.
 _MOST_OFFLINE_POINTS = 4000  # Their replicates take over 1 MB. Past this, the densest are kept.
 
 
@@ -37,6 +38,8 @@ def page_data(result: ResultData, setting: Setting) -> Json:
     # Offline, the page tries no other fields for a criterion than those that it has.
     has_several_fields = summary.criterion is not None and summary.criterion.fields > 1
     can_search = not is_partial and (app is not None or not has_several_fields)
+    is_faint = np.array([cell.probability < _FAINT for cell in result.cells], bool)
+    has_outline = (is_shown[: len(is_faint)] & ~is_faint) | bool(app)
     backdrops = [pictures.overview, None if setting.hides_model else pictures.density]
     basal_zone = None if setting.hides_model else regions.basal_zone
     review = result.review or result.review_of([])
@@ -57,12 +60,8 @@ def page_data(result: ResultData, setting: Setting) -> Json:
         "warnings": [warning.places for warning in summary.warnings],
         "radius": radius,
         "points": points[rows],
-        "cells": _cells(result, rows, is_shown | bool(app), setting.hides_model),
+        "cells": _cells(result, rows, has_outline, setting.hides_model),
         "replicates": None if app else _replicates(result, rows),
-        "fields": [
-            {"centre": centre, "pane": pane_data(pane, setting.hides_model)}
-            for centre, pane in zip(centres, pictures.panes, strict=True)
-        ],
         "backdrops": [{"image": data_url(one), "box": one.box} for one in backdrops if one],
         "epithelium": polygons_of(regions.epithelium) if regions.epithelium else [],
         "basalZone": polygons_of(basal_zone) if basal_zone else [],
@@ -70,6 +69,11 @@ def page_data(result: ResultData, setting: Setting) -> Json:
         "roi": polygons_of(regions.roi) if regions.roi else None,
         "fragments": [polygons_of(outline) for outline in regions.fragments.values()],
     }
+    panes = pictures.panes if app else fit_panes(pictures.panes, len(json_bytes(data)))
+    data["fields"] = [
+        {"centre": centre, "pane": pane_data(pane, setting.hides_model) | _finer(pane, stored)}
+        for centre, pane, stored in zip(centres, panes, pictures.panes, strict=True)
+    ]
     if setting.reading == "open":
         data |= _for_files(result)
     if setting.reading != "blind" and review.blind_readers:
@@ -87,6 +91,10 @@ def pane_data(pane: Pane, hides_model: bool) -> Json:
     }
 
 
+def _finer(shown: Pane, stored: Pane) -> Json:
+    return {} if shown.tissue is stored.tissue else {"finer": file_name(stored.tissue)}
+
+
 def _cells(
     result: ResultData, rows: np.ndarray, has_outline: np.ndarray, hides_model: bool
 ) -> list[Json]:
@@ -97,7 +105,7 @@ def _cells(
     for row in rows[rows < len(result.cells)].tolist():
         cell = result.cells[row]
         opinion = {} if hides_model else {"p": cell.probability, "detected": cell.detected}
-        outline = cell.outline if has_outline[row] else None
+        outline = np.round(cell.outline, 1) if has_outline[row] else None
         cells.append({"rank": ranks[row], "outline": outline, **opinion})
     return cells
 
@@ -128,7 +136,7 @@ def _central_reading(review: Review, verdict: Verdict, setting: Setting) -> Json
 
 def _replicates(result: ResultData, rows: np.ndarray) -> Json:
     """What the offline page counts from."""
-    outcomes = zlib.compress(result.replicates.packed[rows].tobytes(), 1)
+    outcomes = deflated(result.replicates.packed[rows])
     peaks, chosen = result.replicate_peaks, result.criterion_fields
     return {
         "ownFields": (chosen.centres / result.findings.mpp).round(2) if chosen else None,

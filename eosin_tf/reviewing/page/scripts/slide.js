@@ -9,9 +9,20 @@ import { makeViewer } from "./viewer.js";
 export const viewer = makeViewer($("viewer"), $("scale"), data);
 export const printout = makePrintout($("sheets"), $("history").tBodies[0], data);
 
+// The full picture lies beside the page, unless the page was mailed without it.
+function ifAtHand(file) {
+  return new Promise((resolve) => {
+    const image = new Image();
+    image.onload = () => resolve(file);
+    image.onerror = () => resolve(null);
+    image.src = file;
+  });
+}
+
 export async function setPane(field, pane) {
   // A short address for the picture, since every crop names it.
-  const image = URL.createObjectURL(await (await fetch(pane.image)).blob());
+  const finer = pane.finer && (await ifAtHand(pane.finer));
+  const image = finer || URL.createObjectURL(await (await fetch(pane.image)).blob());
   await Object.assign(new Image(), { src: image }).decode();
   field.pane = { ...pane, image };
   viewer.addPane(field.pane);
