@@ -86,8 +86,10 @@ def test_a_saved_result_reloads_without_its_slide_or_tensorflow(tmp_path):
     assert result.read_map("entropy", window).max() > 0.3
     np.testing.assert_array_equal(*(r.read_map("entropy", window) for r in (loaded, result)))
     script = f"""
-import sys, eosin_tf
+import sys, numpy, eosin_tf
 eosin_tf.load_result({str(tmp_path / "a")!r})
+for model in ("default", "paper"):
+    eosin_tf.analyse(numpy.full((64, 64, 3), (200, 150, 200), "u1"), 0.5, model=model)
 assert "tensorflow" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)

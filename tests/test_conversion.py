@@ -61,6 +61,19 @@ def test_converted_steps_give_what_tensorflow_gives(name, capfd):
     both(sampling_step, features=features, kept=draw_masks(exact, 5, 0))
 
 
+@pytest.mark.parametrize("preset", ["paper", "r2unet", "attention_unet"])
+def test_converted_whole_draws_mix_as_tensorflows_do(preset):
+    architecture = replace(PRESETS[preset].segmenter.architecture, widths=(4, 8))
+    network, image = random_network(architecture), synthetic_tissue(48, 2)[0][None]
+    exact = TensorFlowRunner(architecture, network)
+    converted = OnnxRunner(architecture, convert(architecture, network, []))
+    inputs = {"image": image, "kept": draw_masks(exact, 35, 0)}
+    found = converted.run("sample_everywhere", **inputs)
+    for name, values in exact.run("sample_everywhere", **inputs).items():
+        assert values.std() > 0
+        np.testing.assert_allclose(found[name], values, atol=1e-3, strict=True)
+
+
 @pytest.mark.parametrize("name", ["odd widths", "from RGB"])
 def test_int8_follows_float32_and_a_box_changes_nothing_inside_it(name):
     architecture, image = ARCHITECTURES[name], synthetic_tissue(96, 4)[0][None]

@@ -38,7 +38,7 @@ def mix(draw: Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]], draws: tf.Tens
 
     def add(index: tf.Tensor, sums: list[tf.Tensor], kept: tf.TensorArray) -> tuple[object, ...]:
         logits, score = draw(index)
-        terms = (*_draw_terms(logits), score)
+        terms = (*draw_terms(logits), score)
         sums = [total + term for total, term in zip(sums, terms, strict=True)]
         kept = tf.cond(index < KEPT_DRAWS, lambda: kept.write(index, score), lambda: kept)
         return index + 1, sums, kept
@@ -58,12 +58,12 @@ def mix(draw: Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]], draws: tf.Tens
 
 def mix_at_once(logits: tf.Tensor, scores: tf.Tensor) -> Mixture:
     """The same for draws that are few or small enough to hold, along a first axis. All are kept."""
-    probability, aleatoric = (tf.reduce_mean(term, 0) for term in _draw_terms(logits))
+    probability, aleatoric = (tf.reduce_mean(term, 0) for term in draw_terms(logits))
     maps = (probability, *_uncertainties(probability, aleatoric))
     return Mixture(*maps, tf.reduce_mean(scores, 0), scores)
 
 
-def _draw_terms(logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def draw_terms(logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """One draw's probability and its entropy, whose means make the maps."""
     probability = tfd.Bernoulli(logits=logits).mean()
     return probability, tfd.Bernoulli(probs=probability).entropy()

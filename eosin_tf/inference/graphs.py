@@ -4,17 +4,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from eosin_tf.inference.distribution import entropy, mix, mix_at_once
+from eosin_tf.inference.distribution import draw_terms, entropy, mix, mix_at_once
 from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.network.architecture import UNET_STRIDE, Architecture
 from eosin_tf.network.dropout import kept_channels
 from eosin_tf.network.folding import FoldedNetwork
 from eosin_tf.network.layers import PadToStride, ToPixels
+from eosin_tf.network.topology import Levels
 
 Tensors = dict[str, tf.Tensor]
-_SCORE_WINDOW = (
-    3 * UNET_STRIDE
-)  # Without a centre output, a cell's score is its mean probability here.
+# Without a centre output, a cell's score is its mean probability in a square of this side.
+_SCORE_WINDOW = 3 * UNET_STRIDE
 # A position whose logits without dropout all lie below these is background in every likely draw.
 # The centre logit needs less margin: it matters only from the least score of a candidate.
 _DOUBT_LOGITS = [-6.0] * UNET_STRIDE**2 + [-4.0]
@@ -27,10 +27,10 @@ class Graphs:
     """
 
     def __init__(
-        self, architecture: Architecture, network: keras.Model, for_int8: bool = False
+        self, architecture: Architecture, network: keras.Model, for_onnx: bool = False
     ) -> None:
         self.architecture = architecture
-        self.folded = FoldedNetwork(architecture, network, for_int8)
+        self.folded = FoldedNetwork(architecture, network, for_onnx)
         self._side = network.input_shape[1]
         self._prepared = tf.TensorSpec(network.get_layer("stem").input.shape)
 
@@ -48,6 +48,8 @@ class Graphs:
         masks = tf.TensorSpec([None, self.folded.mask_width])
         if step == "sample_everywhere":
             return {"image": image, "kept": masks}
+        if step == "draw_everywhere":
+            return {"image": image, "kept": tf.TensorSpec([self.folded.mask_width])}
         trunk = tf.function(self.trunk, autograph=False).get_concrete_function(prepared)
         shape = trunk.structured_outputs["features"].shape
         if self.architecture.block != "crop":
@@ -81,18 +83,24 @@ class Graphs:
     def sample_everywhere(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
         """Whole draws: maps for each output position, and scores for each position."""
         features = self.folded.shared(self.folded.prepare(image))
-
-        def draw(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            logits = self.folded.logits(features, kept[index])
-            if self.architecture.has_centres:
-                return logits[..., :-1], tf.sigmoid(logits[..., -1])
-            return logits, tf.nn.avg_pool2d(tf.sigmoid(logits), _SCORE_WINDOW, UNET_STRIDE, "SAME")[
-                ..., 0
-            ]
-
-        mixture = mix(draw, tf.shape(kept)[0])._asdict()
+        mixture = mix(lambda index: self._draw(features, kept[index]), tf.shape(kept)[0])._asdict()
         ranks = dict.fromkeys(mixture, 4) | {"score": 3}  # The loop over the draws loses them.
         return {name: tf.ensure_shape(mixture[name], [None] * ranks[name]) for name in mixture}
+
+    def draw_everywhere(self, image: tf.Tensor, kept: tf.Tensor) -> Tensors:
+        """One of those draws, from its mask. Its two maps come flat."""
+        logits, score = self._draw(self.folded.shared(self.folded.prepare(image)), kept)
+        # The converter can lose the shape of a single channel, but not that of a flat array.
+        probability, aleatoric = draw_terms(tf.reshape(logits, [-1]))
+        return {"mean_probability": probability, "aleatoric": aleatoric, "score": score}
+
+    def _draw(self, features: Levels, mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """A UNet's foreground logits, and its score for a cell at each position."""
+        logits = self.folded.logits(features, mask)
+        if self.architecture.has_centres:
+            return logits[..., :-1], tf.sigmoid(logits[..., -1])
+        nearby = tf.nn.avg_pool2d(tf.sigmoid(logits), _SCORE_WINDOW, UNET_STRIDE, "SAME")
+        return logits, nearby[..., 0]
 
     def maps(self, image: tf.Tensor, draws: tf.Tensor, seed: tf.Tensor) -> Tensors:
         """From a uint8 batch of any size to `MAP_NAMES`, each `[batch, height, width]`."""

@@ -19,7 +19,7 @@ class FoldedNetwork:
     Args:
         architecture: The network's.
         network: The Keras model.
-        for_int8: Pad the channels to what int8 runs fast.
+        for_onnx: Take the forms that ONNX Runtime runs fast.
 
     Attributes:
         dropout_channels: Where each dropout layer's channels lie in a draw's mask.
@@ -27,10 +27,10 @@ class FoldedNetwork:
     """
 
     def __init__(
-        self, architecture: Architecture, network: keras.Model, for_int8: bool = False
+        self, architecture: Architecture, network: keras.Model, for_onnx: bool = False
     ) -> None:
         self.architecture = architecture
-        self._for_int8 = for_int8
+        self._for_onnx = for_onnx
         self._weights = {layer.name: layer.get_weights() for layer in network.layers}
         self._epsilon = network.get_layer("stem_norm").epsilon
         self.dropout_channels: dict[str, slice] = {}
@@ -92,10 +92,12 @@ class FoldedNetwork:
 
     def _convolve(self, unit: Conv, x: tf.Tensor, kept: tf.Tensor | None = None) -> tf.Tensor:
         kernel, bias = self._fold(unit)
-        if kept is not None:
+        if kept is not None and self._for_onnx:
+            x = x * self._dropout(unit, kept)  # Its quick convolutions need constant weights.
+        elif kept is not None:
             # Dropping a channel equals zeroing its weights, and those are far fewer.
             kernel = kernel * self._dropout(unit, kept)[:, None]
-        if self._for_int8:
+        if self._for_onnx:
             x, kernel = _with_channels_in_fours(x, kernel)
         x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, unit.stride, unit.padding.upper()), bias)
         return tf.nn.relu(x) if unit.relu else x
