@@ -31,6 +31,8 @@ LEFT_OUT_PATIENT, LEFT_OUT_SOURCE = "appendicitis", "glas"
 _TEACHER_STEPS = 4500
 # Lizard stands in the data twice, with its own labels and with the teacher's.
 _LIZARD_WEIGHT, _GRADED_LIZARD_WEIGHT, _SLIDE_WEIGHT = "0.6", "0.35", "0.5"
+# A second look that learns the teacher's grades of Lizard counts half of another lab's cells.
+_FOR_THE_UNET_ONLY = {"second_look_weight": "0", "split": "train"}
 
 
 def lizard_whole_cells(data: Path, work: Path) -> Path:
@@ -87,10 +89,10 @@ def _graded(data: Path, teacher: Model) -> Iterator[Entry]:
         if not folders.is_validation(example):
             (patch,) = load_patches(example, MODEL_MPP)
             row = example.metadata | {"source": "Lizard, model-graded", "label_origin": "teacher"}
-            row |= {"training_weight": _GRADED_LIZARD_WEIGHT, "split": "train"}
+            row |= {"training_weight": _GRADED_LIZARD_WEIGHT} | _FOR_THE_UNET_ONLY
             points = folders.graded_points(patch.image, teacher, patch.marks.cells)
             yield Entry(example.name, example.image, points, row)
-    row = {"mpp": str(MODEL_MPP), "split": "train", "training_weight": _SLIDE_WEIGHT}
+    row = {"mpp": str(MODEL_MPP), "training_weight": _SLIDE_WEIGHT} | _FOR_THE_UNET_ONLY
     row |= {"group": "eoe", "source": "EoE, model-graded"}
     slide = data / "slides/eoe-biopsy.svs"
     for name, pixels in folders.slide_tiles(slide, folders.LEFT_SECTION_ENDS):

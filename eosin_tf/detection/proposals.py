@@ -13,6 +13,8 @@ from eosin_tf.network.architecture import UNET_STRIDE
 from eosin_tf.rows import Rows
 
 MIN_SCORE = 0.05
+# Two lobes of one cell can each make a peak. Under 1% of labelled cells lie so near another.
+_TWIN_DISTANCE = 11
 _SEPARATION = 6  # In pixels at 0.5 µm: centres lie over 3 µm apart.
 
 
@@ -56,6 +58,18 @@ def find_proposals(
     )
 
 
+def without_twins(proposals: Proposals, merit: np.ndarray) -> Proposals:
+    """Of two that are too near to be different cells, only the one with more merit."""
+    one, other = close_pairs(proposals.peaks, _TWIN_DISTANCE)
+    return proposals[_all_but(one[merit[one] < merit[other]], merit)]
+
+
+def _all_but(rows: np.ndarray, like: np.ndarray) -> np.ndarray:
+    is_kept = np.full(like.shape, True, like=like)
+    is_kept[rows] = False
+    return is_kept
+
+
 def _peaks(score: np.ndarray, has_centres: bool) -> np.ndarray:
     """x and y of the positions that are highest within the separation."""
     if has_centres:
@@ -69,6 +83,4 @@ def _peaks(score: np.ndarray, has_centres: bool) -> np.ndarray:
     peaks = np.flatnonzero((height >= highest_within(height, disc(reach))) & (score >= MIN_SCORE))
     positions = np.stack([peaks % width, peaks // width], axis=1)
     first, second = close_pairs(positions, reach)  # Peaks of exactly equal height.
-    is_repeat = np.full(peaks.shape, False, like=peaks)
-    is_repeat[second[first < second]] = True
-    return positions[~is_repeat]
+    return positions[_all_but(second[first < second], peaks)]

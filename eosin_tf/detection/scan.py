@@ -7,10 +7,10 @@ import numpy as np
 
 from eosin_tf.detection.appearance import Appearance, describe_core
 from eosin_tf.detection.candidates import Candidates, outline_candidates
-from eosin_tf.detection.crowding import with_crowding
+from eosin_tf.detection.crowding import rough_logits, with_crowding
 from eosin_tf.detection.epithelium import TissueKinds, classify_tissue
 from eosin_tf.detection.maps import MapPiece, Maps
-from eosin_tf.detection.proposals import Proposals, find_proposals
+from eosin_tf.detection.proposals import Proposals, find_proposals, without_twins
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.second_look import look_again
 from eosin_tf.detection.segmenter import halo_for, segment, usual_tile
@@ -20,6 +20,7 @@ from eosin_tf.detection.whitening import COLOUR_BLOCK, COLOUR_REACH
 from eosin_tf.images.grid import Box
 from eosin_tf.images.source import Source
 from eosin_tf.images.view import View
+from eosin_tf.inference.logistic import logit
 from eosin_tf.inference.networks import Networks
 
 _LARGE_MM2 = 2  # Beside so much tissue, loading the networks anew costs little.
@@ -87,12 +88,21 @@ def scan(view: View, tissue: TissueMask, networks: Networks, sampling: Sampling)
         networks.free_memory()
     proposals = Proposals.concatenate(found or [Proposals.none()])
     row_by_row = np.lexsort(proposals.peaks.T)  # The same order, whatever the tiling was.
-    candidates = outline_candidates(proposals[row_by_row], view.bounds)
-    if networks.second_look:
-        candidates = with_crowding(candidates, tissue)
+    candidates = to_candidates(proposals[row_by_row], view.bounds, tissue, networks)
     return Scan(
         view.mpp, tissue, candidates, appearance, kinds, architecture.normalised, view, maps
     )
+
+
+def to_candidates(
+    proposals: Proposals, bounds: Box, tissue: TissuePixels, networks: Networks
+) -> Candidates:
+    """The steps that need all of an image's proposals, row by row."""
+    # The other kind of second look has learnt to pass over a cell's twin, and is calibrated so.
+    if not networks.second_look or not networks.second_look.architecture.takes_whitened_crops:
+        return outline_candidates(proposals, bounds)
+    merit = rough_logits(logit(proposals.score_draws.mean(1)), proposals.scores)
+    return with_crowding(outline_candidates(without_twins(proposals, merit), bounds), tissue)
 
 
 def _halo(networks: Networks) -> int:

@@ -16,6 +16,8 @@ from eosin_tf.limits import KEPT_DRAWS
 from eosin_tf.network.architecture import CROP
 from eosin_tf.traceable import in_batches
 
+# Fainter proposals are nearly half of all, and hold 1% of the cells. The ResNet is spared them.
+_FAINT_SCORE, _FAINT_LOGIT = 0.1, -4.0
 _HOPELESS = -5.0  # A crop with a lower logit is no candidate.
 _IN_DOUBT = 3.0  # Only a candidate whose rough logit is nearer to 0 is worth a second orientation.
 _BATCH = 32
@@ -50,7 +52,9 @@ def look_again(
         return _draw_logits(runner, crops, masks)
 
     peaks = proposals.peaks - corner
-    logits = in_batches(peaks, _BATCH, judge, len(masks))
+    judged = np.flatnonzero(proposals.scores >= (_FAINT_SCORE if is_whitened else 0))
+    logits = np.full((peaks.shape[0], len(masks)), _FAINT_LOGIT, np.float32, like=peaks)
+    logits[judged] = in_batches(peaks[judged], _BATCH, judge, len(masks))
     upright = logits.mean(1)
     if len(masks) > 1:
         doubtful = np.flatnonzero(abs(rough_logits(upright, proposals.scores)) < _IN_DOUBT)

@@ -5,13 +5,11 @@ import tensorflow as tf
 
 import eosin_tf.serving.traced_filters  # noqa: F401
 from eosin_tf.detection.appearance import describe
-from eosin_tf.detection.candidates import outline_candidates
 from eosin_tf.detection.colours import classify_pixels, glass_colour
-from eosin_tf.detection.crowding import with_crowding
 from eosin_tf.detection.epithelium import TISSUE_STRIDE, TissueKinds, answer, kinds_of
 from eosin_tf.detection.proposals import find_proposals
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.scan import Observations
+from eosin_tf.detection.scan import Observations, to_candidates
 from eosin_tf.detection.second_look import look_again
 from eosin_tf.detection.segmenter import Segmentation, maps_by_position, positions_along
 from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissuePixels, mark_tissue
@@ -81,9 +79,7 @@ def observe(image: tf.Tensor, step: tf.Tensor, mpp: float, networks: Networks) -
         proposals = look_again(
             networks.second_look, proposals, pixels, corner, tissue.stained, _SAMPLING
         )
-    candidates = outline_candidates(proposals, bounds)
-    if networks.second_look:
-        candidates = with_crowding(candidates, tissue)
+    candidates = to_candidates(proposals, bounds, tissue, networks)
     kinds = _classify_tissue(networks.tissue, image, tissue) if networks.tissue else None
     appearance = describe(pixels, Traced(step))
     return Observations(mpp, tissue, candidates, appearance, kinds, architecture.normalised)

@@ -1,5 +1,7 @@
 """Changes to a crop's pixels that leave its cells what they are."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 import simplejpeg
@@ -12,15 +14,39 @@ _UNMIX = np.linalg.inv(_DYES)
 # In scans the two are more alike than that.
 _SCANNED_DYES = np.array([[0.61, 0.70, 0.37], [0.34, 0.86, 0.38]])
 _GLASS = 243
-# The shares of crops that get each change:
-_ONE_DYE_WEAK, _RETINTED, _WEAKENED = 0.15, 0.5, 0.15
-_BLURRED, _SHARPENED, _COMPRESSED = 0.2, 0.22, 0.5
+_RETINTED = 0.5  # The share of crops whose hues are turned.
 # These changes hide what marks an eosinophil, so a network that is taught plainly counts too few.
 _BLURRED_CELL_WEIGHT, _SPOILT_CELL_WEIGHT = 1.25, 1.5
 _JPEG_BLOCK = 16
 _TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
 _FROM_YCBCR = np.linalg.inv(_TO_YCBCR)
 _BRIGHTEST_HOST = 225  # Cells are not pasted onto anything brighter: it is glass.
+
+
+@dataclass(frozen=True)
+class Harshness:
+    """How far `imitate_lab` goes.
+
+    Attributes:
+        jitter: Scales the changes of hue.
+        weakened: The share of images that get one weak dye, and again that get faint.
+        blurred: The share that are blurred, and again that are sharpened.
+        most_blur: In pixels, as `most_gain` is the strongest sharpening.
+        compressed: The share that go through JPEG, with `least_quality` or better.
+    """
+
+    jitter: float
+    weakened: float
+    blurred: float
+    most_blur: float
+    most_gain: float
+    compressed: float
+    least_quality: int
+
+
+HARSH = Harshness(1, 0.15, 0.21, most_blur=1.4, most_gain=1.8, compressed=0.5, least_quality=55)
+# More would hide what tells a neutrophil's granules from an eosinophil's.
+MILD = Harshness(0.35, 0.08, 0.12, most_blur=1.1, most_gain=1.2, compressed=0.35, least_quality=65)
 
 
 def restain(
@@ -65,36 +91,36 @@ def sharpen(image: np.ndarray, radius: float, gain: float) -> np.ndarray:
 
 
 def imitate_lab(
-    image: np.ndarray, random: np.random.Generator, jitter: float = 1.0
+    image: np.ndarray, random: np.random.Generator, harshness: Harshness = HARSH
 ) -> tuple[np.ndarray, float]:
     """As if another lab had stained, lit, focused and compressed it.
 
     Args:
         image: uint8 RGB.
         random: Decides which changes it gets, and how strongly.
-        jitter: Scales the changes of hue.
+        harshness: Their shares and limits.
 
     Returns:
         The image, and the weight that the eosinophils in it should have in the loss.
     """
-    image = _recolour(image, random, jitter)
+    image = _recolour(image, random, harshness.jitter)
     cell_weight, focus = 1.0, random.random()
-    if random.random() < _ONE_DYE_WEAK:
+    if random.random() < harshness.weakened:
         weak_and_full = [random.uniform(0.25, 0.7), 1]
         image = weaken_a_dye(image, random.permutation(weak_and_full))
         cell_weight *= _SPOILT_CELL_WEIGHT
-    if focus < _BLURRED:
-        image = cv2.GaussianBlur(image, (0, 0), random.uniform(0.4, 1.4))
+    if focus < harshness.blurred:
+        image = cv2.GaussianBlur(image, (0, 0), random.uniform(0.4, harshness.most_blur))
         cell_weight *= _BLURRED_CELL_WEIGHT
-    elif focus < _BLURRED + _SHARPENED:
-        image = sharpen(image, random.uniform(0.6, 2.4), random.uniform(0.3, 1.8))
+    elif focus < 2 * harshness.blurred:
+        image = sharpen(image, random.uniform(0.6, 2.4), random.uniform(0.3, harshness.most_gain))
         cell_weight *= _SPOILT_CELL_WEIGHT
-    if random.random() < _WEAKENED:
+    if random.random() < harshness.weakened:
         image = _weaken(image, random)
-    if random.random() < _COMPRESSED:
+    if random.random() < harshness.compressed:
         top, left = random.integers(_JPEG_BLOCK, size=2).tolist()  # Its grid may lie anywhere.
         shifted = cv2.copyMakeBorder(image, top, 0, left, 0, cv2.BORDER_REFLECT)
-        image = jpeg(shifted, int(random.integers(55, 92)))[top:, left:]
+        image = jpeg(shifted, int(random.integers(harshness.least_quality, 92)))[top:, left:]
         cell_weight *= _SPOILT_CELL_WEIGHT
     return np.ascontiguousarray(image), cell_weight
 

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from eosin_tf.counting.search import distances
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.second_look import cut_crops
 from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
@@ -16,15 +17,15 @@ from eosin_tf.images.grid import Box
 from eosin_tf.inference.networks import Networks
 from eosin_tf.inference.runner import Runner
 from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
-from eosin_tf.metrics.comparison import compare
+from eosin_tf.metrics.comparison import Comparison, compare
 from eosin_tf.network.architecture import CROP
 from eosin_tf.network.presets import Design
-from eosin_tf.training.augment import blend, imitate_lab
+from eosin_tf.training.augment import MILD, blend, imitate_lab
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import classifier_loss
 from eosin_tf.training.placement import Placement
 from eosin_tf.training.split import Split, of_one_convention
-from eosin_tf.training.store import Pool
+from eosin_tf.training.store import Pool, StoredPatch
 from eosin_tf.training.task import Batch, Ranking, Tensors
 from eosin_tf.training.validation import compare_patches, rank_cells, scan_patches
 
@@ -32,7 +33,10 @@ from eosin_tf.training.validation import compare_patches, rank_cells, scan_patch
 _SCENE_SIDE, _OBJECTS_A_SCENE = 512, 12
 _BATCHES_AT_ONCE = 16  # Their crops are shuffled together, so that a batch has many scenes.
 _POSITION_JITTER = 1.0  # Pixels: how far a peak strays from its cell's centre.
-_COLOUR_JITTER = 0.5  # More would hide what tells a neutrophil's granules from an eosinophil's.
+# An unmarked candidate this near to a cell is a part of it, and would teach that a cell is none.
+_SAME_CELL_UM = 6.5
+# Most candidates are plainly nothing. Cells, and what the UNet takes for one, are drawn more often.
+_EMPHASIS_OF_CELLS, _EMPHASIS_PER_SCORE = 2.0, 2.0
 _CROWDED_PATCH_DISCOUNT = 0.3
 _MOVED_OBJECTS = 4
 _MOVED_RADII = (9, 14)  # Pixels: how much of its own surroundings a moved object takes along.
@@ -55,6 +59,25 @@ class _Scene:
     targets: np.ndarray
 
 
+@dataclass(frozen=True)
+class _WholeScene(_Scene):
+    """A whole patch. `emphasis` is `[object]`: how often each is drawn, relative to the others."""
+
+    emphasis: np.ndarray
+
+
+def _scene_of(patch: StoredPatch, is_tissue: np.ndarray, found: Comparison) -> _WholeScene:
+    """The marks, and the candidates with the targets of their marks."""
+    marks, candidates = found.marks, found.candidates
+    gaps = distances(candidates.centres, marks.centres[marks.weights > 0])
+    is_twin = (gaps < _SAME_CELL_UM / patch.mpp).any(1) & (found.partner < 0)
+    centres = np.vstack([marks.centres, candidates.centres[~is_twin]])
+    targets = np.concatenate([marks.targets, found.targets[~is_twin]])
+    scores = np.concatenate([np.zeros(len(marks)), candidates.scores[~is_twin]])
+    emphasis = np.where(targets > 0, _EMPHASIS_OF_CELLS, 1) * (1 + _EMPHASIS_PER_SCORE * scores)
+    return _WholeScene(patch.image, is_tissue, centres, targets, emphasis)
+
+
 class SecondLookTask:
     """`objects` is the number of judged objects that it learns from."""
 
@@ -63,17 +86,16 @@ class SecondLookTask:
 
     def __init__(self, design: Design, split: Split, segmenter: Runner) -> None:
         self._architecture, self._recipe = design.architecture, design.recipe
-        self._patches = of_one_convention(split.training)
+        graded = of_one_convention(split.training)
+        self._patches = [patch for patch in graded if patch.example.second_look_weight]
         self._validation = of_one_convention(split.validation)
         self._segmenter = segmenter
-        self._scenes: list[_Scene] = []
+        self._scenes: list[_WholeScene] = []
         self.objects = 0
         scans = scan_patches(self._patches, Networks(segmenter), Sampling(4))
         for scan, patch in zip(scans, self._patches, strict=True):
             found = compare(scan, patch)
-            centres = np.vstack([found.marks.centres, found.candidates.centres])
-            targets = np.concatenate([found.marks.targets, found.targets])
-            self._scenes.append(_Scene(patch.image, scan.tissue.mask, centres, targets))
+            self._scenes.append(_scene_of(patch, scan.tissue.mask, found))
             self.objects += len(found.marks) + int((found.partner < 0).sum())
         self._make_pools()
         self._shuffled_crops = lru_cache(1)(self._make_crops)
@@ -82,10 +104,11 @@ class SecondLookTask:
     def _make_pools(self) -> None:
         centres = [scene.centres for scene in self._scenes]
         cells = [scene.centres[scene.targets >= 0.5] for scene in self._scenes]
-        weights = [patch.example.training_weight for patch in self._patches]
+        weights = [patch.example.second_look_weight for patch in self._patches]
         # A scene with few objects gives few crops, so it must come up more often.
         crops_a_scene = np.clip([len(points) for points in centres], 1, _OBJECTS_A_SCENE)
-        scene_weights = np.divide(weights, crops_a_scene).tolist()
+        emphasis = [scene.emphasis.mean() if len(scene.emphasis) else 1 for scene in self._scenes]
+        scene_weights = (np.multiply(weights, emphasis) / crops_a_scene).tolist()
         self._anchors = Pool(centres, scene_weights, _CROWDED_PATCH_DISCOUNT)
         self._cells = Pool(cells, weights, _CROWDED_PATCH_DISCOUNT)
         self._objects = Pool(centres, weights, _CROWDED_PATCH_DISCOUNT)
@@ -132,7 +155,8 @@ class SecondLookTask:
         if random.random() < self._recipe.outliers and min(image.shape[:2]) >= _FOREIGN_SIDE:
             return _foreign_scene(image[:_FOREIGN_SIDE, :_FOREIGN_SIDE], random)
         inside = np.flatnonzero(box.holds(whole.centres))
-        chosen = random.permutation(inside)[:_OBJECTS_A_SCENE]
+        chances = whole.emphasis[inside] / whole.emphasis[inside].sum()
+        chosen = random.choice(inside, min(len(inside), _OBJECTS_A_SCENE), p=chances)
         scene = _Scene(image, is_tissue, whole.centres[chosen] - corner, whole.targets[chosen])
         if random.random() < self._recipe.paste and min(image.shape[:2]) > 2 * CROP:
             return self._with_moved_objects(scene, random)
@@ -160,7 +184,7 @@ class SecondLookTask:
         return _Scene(scene.image, scene.is_tissue, np.reshape(centres, (-1, 2)), np.array(targets))
 
     def _crops_of(self, scene: _Scene, random: np.random.Generator) -> Batch:
-        image, cell_weight = imitate_lab(scene.image, random, _COLOUR_JITTER)
+        image, cell_weight = imitate_lab(scene.image, random, MILD)
         crops = np.empty((len(scene.centres), CROP, CROP, 3), np.uint8)
         for number, centre in enumerate(scene.centres):
             jittered = centre + random.normal(0, _POSITION_JITTER, 2)
@@ -168,8 +192,7 @@ class SecondLookTask:
         if self._architecture.takes_whitened_crops:
             crops = Surroundings.measure(image, scene.is_tissue).whiten(crops, scene.centres)
         targets = scene.targets.reshape(-1, 1, 1, 1)
-        # Squared, to make up for what the UNet's score loses in a spoilt picture as well.
-        for_cell = targets * cell_weight**2
+        for_cell = targets * cell_weight
         weights = for_cell + 1 - targets
         return {"image": crops, "target": for_cell / weights, "weight": weights}
 
