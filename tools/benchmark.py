@@ -1,10 +1,11 @@
 """Time every interface, in seconds and in plain passes. Run it on an idle Linux machine.
 
-python -m tools.benchmark DATA [--only network,slides,search,commands,cohort,modelling]
+python -m tools.benchmark DATA [--only network,slides,search,commands,cohort,review,modelling]
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,14 +21,14 @@ import eosin_tf
 from eosin_tf.clinical import field_radius
 from eosin_tf.counting.search import find_peaks
 from eosin_tf.images.grid import Box
-from eosin_tf.images.sources import open_source
-from eosin_tf.images.view import View
+from eosin_tf.reviewing.app.server import serving
 from eosin_tf.storage import Json
 from tools.benchmark_inputs import (
     JPEG,
     JPEG_2000,
     dense_cells,
     mosaic_slide,
+    peer_pass,
     plain_pass,
     repeated_results,
     repeated_slide,
@@ -38,6 +39,7 @@ from tools.benchmark_inputs import (
 )
 from tools.experiments import subset
 from tools.rebuild import SAVED_MODELS
+from tools.shift_figures import read_slide
 from tools.tables import publish, table
 
 Job = tuple[str, str, list[object], dict[str, object]]
@@ -61,31 +63,36 @@ def _latest(name: str) -> Path:
 def network(data: Path, work: Path) -> Rows:
     import tensorflow as tf
 
-    with open_source(data / "slides/eoe-biopsy.svs") as source:
-        large = View(source, 0.2528, 0.5).read(Box(*_DENSEST, *_DENSEST).grown(1024))
+    large = read_slide(data, "eoe-biopsy.svs", Box(*_DENSEST, *_DENSEST).grown(1024))
     tiles = [
         tf.constant(large[None, y : y + 512, x : x + 512]) for y in (512, 1024) for x in (512, 1024)
     ]
     paper, default = (tf.saved_model.load(str(_latest(name))) for name in ("paper", "default"))
-    for name, model, repeats in (("default", default, 15), ("paper", paper, 2)):
-        serve = model.signatures["serving_default"]
-        yield (
-            f"`{name}`: `serving_default`, densest 512² tiles",
-            float(np.mean([median_seconds(partial(serve, image=tile), repeats) for tile in tiles])),
-            "",
-        )
+    for title, signature, repeats in (
+        ("`default`: `serving_default`", default.signatures["serving_default"], 15),
+        ("`default`: `cells`", default.signatures["cells"], 5),
+        ("`paper`: `serving_default`", paper.signatures["serving_default"], 1),
+    ):
+        seconds = [median_seconds(partial(signature, image=tile), repeats) for tile in tiles]
+        yield f"{title}, densest 512² tiles", float(np.mean(seconds)), ""
+    with_paper = partial(eosin_tf.analyse, tiles[0].numpy()[0], 0.5, model="paper")
+    yield "`paper`: `analyse`, one of those", median_seconds(with_paper, 2), ""
+    if peer := peer_pass():
+        yield "MONAI's small UNet, one pass without uncertainty", median_seconds(peer), ""
     for image in (large[960:1088, 960:1088], large):
+        file: dict[str, object] = {"image_bytes": [tf.io.encode_jpeg(image).numpy()], "mpp": [0.5]}
         calls: dict[str, dict[str, object]] = {
             "serving_default": {"image": image[None]},
             "with_draws": {"image": image[None], "samples": [20], "seed": [0]},
-            "from_bytes": {"image_bytes": [tf.io.encode_jpeg(image).numpy()], "mpp": [0.5]},
+            "from_bytes": file,
+            "cells_from_bytes": file,
         }
         for name, inputs in calls.items():
             call = partial(
                 default.signatures[name],
                 **{key: tf.constant(value) for key, value in inputs.items()},
             )
-            yield f"`default`: `{name}`, {len(image)}²", median_seconds(call, 5), ""
+            yield f"`default`: `{name}`, {len(image)}²", median_seconds(call, 3), ""
 
 
 def _command(*arguments: object) -> tuple[float, float]:
@@ -161,6 +168,29 @@ def cohort(data: Path, work: Path) -> Rows:
     yield "The same after their folder has moved", seconds, f"{memory:.2f} GB"
 
 
+def review(data: Path, work: Path) -> Rows:
+    from playwright.sync_api import sync_playwright
+
+    eosin_tf.predict(data / "slides/eoe-biopsy.svs", out=work)
+    megabytes = (work / "eoe-biopsy/report.html").stat().st_size / 1e6
+    with serving(work, 0) as app, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+
+        def open_page(address: str) -> None:
+            page.goto(address)
+            page.wait_for_selector("body[data-ready]")
+
+        def decide() -> None:
+            page.evaluate("document.querySelector('.flip').click(), lastAnswer()")
+
+        for name, address, note in (
+            ("The app", f"{app}eoe-biopsy/report.html", ""),
+            ("`report.html`", (work / "eoe-biopsy/report.html").as_uri(), f"{megabytes:.1f} MB"),
+        ):
+            yield f"{name}: the first field", median_seconds(partial(open_page, address), 3), note
+            yield f"{name}: a decision and its count", median_seconds(decide, 7), ""
+
+
 def _timed(jobs: list[Job], work: Path) -> Rows:
     for number, (note, name, paths, options) in enumerate(jobs):
         flags = [f"--{key}={value}" for key, value in options.items()]
@@ -204,8 +234,8 @@ def _processor() -> str:
 
 
 def benchmark(data: str, only: str | tuple[str, ...] = ()) -> None:
-    yardstick = plain_pass()  # It loads TensorFlow with its own defaults, as a server does.
-    for part in (network, slides, search, commands, cohort, modelling):
+    yardstick = plain_pass()
+    for part in (network, slides, search, commands, cohort, review, modelling):
         if not only or part.__name__ in only:
             # Measured between the rows too, since a shared machine's speed drifts.
             passes, rows = [median_seconds(yardstick)], []

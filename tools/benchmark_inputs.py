@@ -1,8 +1,10 @@
-"""The yardstick and the inputs of the benchmark."""
+"""The yardsticks and the inputs of the benchmark."""
 
 import json
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,17 @@ def plain_pass() -> Callable[[], object]:
 
     forward, tile = tf.function(_plain_network()), tf.random.uniform((1, 512, 512, 3))
     return lambda: forward(tile)
+
+
+def peer_pass() -> Callable[[], object] | None:
+    """The same for the small UNet of MONAI's tutorials, where that is installed."""
+    if find_spec("monai") is None:
+        return None
+    import torch
+    from monai.networks.nets import UNet
+
+    network = UNet(2, 3, 1, (16, 32, 64, 128, 256), (2, 2, 2, 2), num_res_units=2).eval()
+    return partial(torch.inference_mode()(network), torch.rand(1, 3, 512, 512))
 
 
 def repeated_slide(slide: Path, out: Path, copies: int) -> Path:
