@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders import scored_candidates
+from builders import GLASS, scored_candidates
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +12,7 @@ import eosin_tf
 from eosin_tf.counting.image_count import count_image
 from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.crowding import with_crowding
+from eosin_tf.detection.proposals import Proposals, without_twins
 from eosin_tf.detection.sampling import Sampling
 from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.second_look import cut_crops
@@ -45,10 +46,28 @@ def test_doubtful_neighbours_never_raise_a_cells_odds(model, healthy, own, neigh
     assert after <= before + 1e-9
 
 
-@pytest.mark.parametrize("cells", [1, 3, 8, 18, 100])
-def test_plain_cells_count_the_same_however_few(model, healthy, cells):
-    probability = cell_probabilities(model.calibration, scattered([0.97] * cells, healthy))
-    assert probability.min() > 0.9 and np.ptp(probability) < 1e-6
+def test_plain_cells_count_the_same_however_few(model, healthy):
+    def probability(cells):
+        rows, columns = np.divmod(np.arange(cells), 4)
+        centres = 64.0 + 128 * np.column_stack([columns, rows])
+        candidates = with_crowding(scored_candidates([0.97] * cells, centres), healthy.tissue)
+        return cell_probabilities(model.calibration, candidates)
+
+    few = np.concatenate([probability(cells) for cells in (1, 3, 8)])
+    assert few.min() > 0.9 and np.ptp(few) < 0.01
+    assert cell_probabilities(model.calibration, scattered([0.97] * 100, healthy)).min() > few.max()
+
+
+def test_many_real_cells_excuse_many_doubtful_ones(model, healthy):
+    alone, among_cells = (scattered([0.6] * 120 + [0.9] * cells, healthy) for cells in (0, 25))
+    assert np.median(alone.crowding[:120]) > 1 and np.median(among_cells.crowding[:120]) <= 0
+
+
+def test_of_two_peaks_on_one_cell_the_likelier_stays():
+    peaks = np.array([[20, 20], [30, 20], [60, 20], [74, 20]])
+    proposals = Proposals(peaks, np.ones((4, 16)), np.ones(4), np.ones((4, 1)))
+    kept = without_twins(proposals, np.array([1.0, 2.0, 1.0, 2.0]))
+    assert kept.peaks.tolist() == peaks[1:].tolist()
 
 
 def test_a_crowd_of_look_alikes_is_discounted_named_and_allowed_for(model, healthy):
@@ -99,6 +118,16 @@ def test_a_warning_says_where():
     (warning,) = eosin_tf.analyse(pixels, 0.5).findings.warnings
     ((left, top, right, bottom),) = warning.places
     assert (top, right, bottom) == (0, 1280, 1280) and 640 <= left <= 896
+
+
+@pytest.mark.parametrize(
+    ("left", "reasons"), [(960, ["covered"]), (0, [])], ids=["across", "beside"]
+)
+def test_dirt_covers_tissue_only_between_tissue(left, reasons):
+    pixels = np.full((1792, 2304, 3), GLASS, np.uint8)
+    pixels[256:1536, 512:1792] = np.tile(synthetic_tissue(640, 0)[0], (2, 2, 1))
+    pixels[:, left : left + 320] = 60
+    assert [one.reason for one in eosin_tf.analyse(pixels, 0.5).findings.warnings] == reasons
 
 
 def test_doubt_is_higher_on_foreign_matter_than_on_tissue():

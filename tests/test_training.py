@@ -14,6 +14,7 @@ from scipy.special import expit
 import eosin_tf
 from eosin_tf import UserError
 from eosin_tf.images.synthetic import synthetic_tissue
+from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Reading, find_examples, load_patches
 from eosin_tf.labels.patches import cell_centres
 from eosin_tf.metrics.comparison import Comparison
@@ -22,13 +23,14 @@ from eosin_tf.model.description import SEGMENTER, weights_file
 from eosin_tf.model.loading import load_model
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.builder import build_network
-from eosin_tf.network.presets import Design
+from eosin_tf.network.presets import PRESETS, Design
 from eosin_tf.network.recipe import Recipe
 from eosin_tf.training import loop
 from eosin_tf.training.calibrate import fit_calibration
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import prior_loss
 from eosin_tf.training.placement import Placement
+from eosin_tf.training.second_look_task import SecondLookTask
 from eosin_tf.training.split import Split, split_patches
 from eosin_tf.training.store import store_patches
 from eosin_tf.training.unet_task import UNetTask
@@ -185,6 +187,17 @@ def test_batches_are_seeded(patches):
     np.testing.assert_array_equal(images(0, 1), images(0, 1))
     assert not np.array_equal(images(0, 1), images(1, 1))
     assert not np.array_equal(images(0, 1), images(0, 2))
+
+
+def test_the_second_look_can_leave_an_image_out(patches, model):
+    def objects(weight):
+        metadata = patches[0].example.metadata | {"second_look_weight": weight}
+        first = replace(patches[0], example=replace(patches[0].example, metadata=metadata))
+        split = Split([first, patches[1]], [], "group")
+        design, segmenter = PRESETS["default"].second_look, load_networks(model).segmenter
+        return SecondLookTask(design, split, segmenter).objects
+
+    assert 0 < objects("0") <= objects("") - len(patches[0].marks)
 
 
 @pytest.mark.parametrize("side", [32, 97, 160])

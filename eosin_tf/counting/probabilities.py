@@ -25,7 +25,7 @@ def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.nd
     proposal = calibration.proposal_weight * logit(candidates.scores)
     crowd = calibration.crowding_weight * candidates.crowding
     shift = calibration.intercept + proposal + crowd
-    spread = np.hypot(_CROWDING_DOUBT * crowd, candidates.novelty)
+    spread = np.hypot(_CROWDING_DOUBT * np.minimum(crowd, 0), candidates.novelty)
     leanings = normal_quantiles(own.shape[1])
     return own + shift[:, None] + spread[:, None] * leanings
 

@@ -1,14 +1,18 @@
 """Where look-alikes crowd, as neutrophils do in an ulcer.
 
 The second look gives each neutrophil a small chance, and hundreds of those would add up to a
-diagnosis. So where doubtful objects far outnumber plain eosinophils, each counts for less. Ordinary
-tissue has no crowding, however few or many cells it holds, and doubtful neighbours only add to it.
+diagnosis. So where doubtful objects far outnumber likely eosinophils, each counts for less.
+
+Plain eosinophils in great numbers have the opposite effect: they tint the colours that crops are
+whitened by, and so look less distinct. Past the density of a diagnosis, each counts for more. Below
+that, a cell counts the same however few are near, and doubtful neighbours never add to it.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
+from eosin_tf.clinical import DIAGNOSTIC, STANDARD_FIELD_MM2
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissuePixels
 from eosin_tf.images.filters import disc, sum_within
@@ -19,11 +23,13 @@ _BIN = 2  # Candidates and tissue are summed in squares of this many mask pixels
 _REACH = 8  # In bins: 128 µm.
 _LEAST_MM2 = 0.015  # A rate from less tissue than this would be mostly chance.
 _SECOND_LOOK_WEIGHT, _UNET_WEIGHT, _INTERCEPT = 0.85, 0.55, -1.0
-# From the first of these chances an object is wholly a look-alike, and from the second to the third
-# it turns into a plain eosinophil.
-_LOOK_ALIKE, _NEARLY_PLAIN, _PLAIN = 0.05, 0.6, 0.95
-# So many look-alikes are usual in any tissue, and so many more beside each plain eosinophil.
-_USUAL_PER_MM2, _USUAL_PER_CELL = 120, 5
+# From this chance an object is wholly a look-alike. Between each pair it turns likely, and plain.
+_LOOK_ALIKE, _LIKELY, _PLAIN = 0.05, (0.5, 0.9), (0.75, 0.95)
+# So many look-alikes are usual in any tissue, and so many more beside each likely eosinophil. With
+# fewer, a patient whose many cells all look doubtful would lose most of the count.
+_USUAL_PER_MM2, _USUAL_PER_CELL = 120, 10
+_TINTING_PER_MM2 = DIAGNOSTIC / STANDARD_FIELD_MM2
+_TINT_WEIGHT = 0.35  # Against that of a crowd.
 
 
 def rough_logits(second_look_logits: np.ndarray, unet_scores: np.ndarray) -> np.ndarray:
@@ -32,7 +38,7 @@ def rough_logits(second_look_logits: np.ndarray, unet_scores: np.ndarray) -> np.
 
 
 def with_crowding(candidates: Candidates, tissue: TissuePixels) -> Candidates:
-    """Crowding is the logarithm of the look-alikes within reach over their usual number, or 0."""
+    """Crowding is the logarithm of the look-alikes' excess within reach, less that of the tint."""
     area = block_sums(tissue.mask, _BIN) * tissue.mask_pixel_mm2
     bins = grid_indices(candidates.centres, _BIN * MASK_DOWNSAMPLE, area)
 
@@ -43,7 +49,10 @@ def with_crowding(candidates: Candidates, tissue: TissuePixels) -> Candidates:
 
     chances = expit(rough_logits(logit(candidates.score_draws.mean(1)), candidates.scores))
     look_alikes = sum_near(np.minimum(chances / _LOOK_ALIKE, 1) * (1 - chances))
-    plain_cells = sum_near(np.interp(chances, (_NEARLY_PLAIN, _PLAIN), (0, 1)))
+    likely_cells = sum_near(np.interp(chances, _LIKELY, (0, 1)))
+    plainness = np.interp(chances, _PLAIN, (0, 1))
     near_mm2 = np.maximum(sum_within(area, disc(_REACH))[bins], _LEAST_MM2)
-    usual = _USUAL_PER_MM2 * near_mm2 + _USUAL_PER_CELL * plain_cells
-    return replace(candidates, crowding=np.log(np.maximum(look_alikes / usual, 1)))
+    usual = _USUAL_PER_MM2 * near_mm2 + _USUAL_PER_CELL * likely_cells
+    crowd = np.log(np.maximum(look_alikes / usual, 1))
+    tint = np.log(np.maximum((sum_near(plainness) - plainness) / (_TINTING_PER_MM2 * near_mm2), 1))
+    return replace(candidates, crowding=crowd - _TINT_WEIGHT * tint)

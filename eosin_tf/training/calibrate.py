@@ -221,12 +221,16 @@ def _fit_spread(
 
 
 def _detection_level(probability: np.ndarray, weights: np.ndarray, labelled: int) -> float:
-    """Of the levels whose F1 is close to the best, the one that counts most nearly right."""
+    """Of the levels whose F1 is close to the best, the one nearest to half of that.
+
+    With true probabilities that half is the best level (Lipton et al. 2014), and it holds on other
+    patients better than whichever level happens to win on a few.
+    """
     is_clear, is_true = weights % 1 == 0, weights == 1
     if not is_true.any():
         return 0.5
     levels, f1 = scores.f1_curve(probability[is_clear], is_true[is_clear], labelled)
     good = np.flatnonzero(f1 >= f1.max() - _NEARLY_BEST_F1)
-    last = good[np.argmin(np.abs(good + 1 - labelled))]
+    last = good[np.argmin(np.abs(levels[good] - f1.max() / 2))]
     next_level = np.append(levels, 0)[last + 1]
     return float(np.clip((levels[last] + next_level) / 2, 0.1, 0.7))
