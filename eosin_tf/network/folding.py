@@ -92,8 +92,9 @@ class FoldedNetwork:
 
     def _convolve(self, unit: Conv, x: tf.Tensor, kept: tf.Tensor | None = None) -> tf.Tensor:
         kernel, bias = self._fold(unit)
-        if kept is not None and self._for_onnx:
-            x = x * self._dropout(unit, kept)  # Its quick convolutions need constant weights.
+        if kept is not None and (unit.kernel > 1 or self._for_onnx):
+            # With weights that are no constants, oneDNN on AVX2 is over 50 times as slow.
+            x = x * self._dropout(unit, kept)
         elif kept is not None:
             # Dropping a channel equals zeroing its weights, and those are far fewer.
             kernel = kernel * self._dropout(unit, kept)[:, None]

@@ -17,7 +17,7 @@ from eosin_tf.model.loading import Model, load_model
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.presets import Design, Preset
 from eosin_tf.network.recipe import Recipe
-from eosin_tf.network.startup import load_tensorflow
+from eosin_tf.network.startup import load_tensorflow_for_training
 from eosin_tf.storage import file_hash, from_json, read_versioned, write_json
 from eosin_tf.training.data import TrainingData, prepare_data
 from eosin_tf.training.plan import Plan
@@ -138,7 +138,7 @@ def _train(run: Run, data: TrainingData, plan: Plan, folder: Path) -> None:
     images = [replace(i, role="validation" if i.hash in held_out else "training") for i in run.data]
     write_json(folder / RUN_FILE, replace(run, format_version=RUN_FORMAT, data=images))
 
-    load_tensorflow()
+    load_tensorflow_for_training()
     from eosin_tf.training.fitting import fit_new_model
     from eosin_tf.training.loop import CHECKPOINT
     from eosin_tf.training.outcome import save_model
