@@ -55,7 +55,7 @@ _SECOND_LOOK = Design(
     Architecture((64, 128, 256), "resnet", 0.1, head_width=64, dropout_from="head"),
     replace(
         _STRONG,
-        steps=4400,
+        steps=3200,
         batch=64,
         crop=CROP,
         learning_rate=1e-3,

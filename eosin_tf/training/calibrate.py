@@ -223,7 +223,7 @@ def _fit_spread(
 def _detection_level(probability: np.ndarray, weights: np.ndarray, labelled: int) -> float:
     """Of the levels whose F1 is close to the best, the one nearest to half of that.
 
-    With true probabilities that half is the best level (Lipton et al. 2014), and it holds on other
+    With true probabilities that half is the best level, and it holds on other
     patients better than whichever level happens to win on a few.
     """
     is_clear, is_true = weights % 1 == 0, weights == 1
