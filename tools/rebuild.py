@@ -31,7 +31,7 @@ LEFT_OUT_PATIENT, LEFT_OUT_SOURCE = "appendicitis", "glas"
 _TEACHER_STEPS = 4500
 # Lizard stands in the data twice, with its own labels and with the teacher's.
 _LIZARD_WEIGHT, _GRADED_LIZARD_WEIGHT, _SLIDE_WEIGHT = "0.6", "0.35", "0.5"
-# A second look that learns the teacher's grades of Lizard counts half of another lab's cells.
+# The teacher's grades would only teach the second look its teacher's mistakes.
 _FOR_THE_UNET_ONLY = {"second_look_weight": "0", "split": "train"}
 
 

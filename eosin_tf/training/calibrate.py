@@ -28,13 +28,16 @@ from eosin_tf.training.validation import scan_patches
 
 # The weights of the starting values, so that a few cells cannot fit nonsense:
 _PRIOR_CELLS, _PRIOR_IMAGES = 10, 5
-_LOG_SLOPE_SD, _INTERCEPT_SD, _PROPOSAL_SD, _LOG_SPREAD_SD = 0.5, 1.5, 0.3, 0.5
+_LOG_SLOPE_SD, _INTERCEPT_SD, _LOG_SPREAD_SD = 0.5, 1.5, 0.5
+# The UNet is shy of a cell in healthy epithelium, which the validation images do not show.
+_PROPOSAL_SD = 0.05
+_WIDEST_PRIOR_SPREAD = 0.7  # A starting model's spread has been steepened already.
 _LOG_CROWDING_SD = 0.2
 _USUAL_LAB_SPREAD = 0.3
 _ENOUGH_CELLS = 30  # To take a source for a lab.
 # The offset stands for the relative error of large counts, which only such patients can show.
 _CROWDED_PATIENT = 10
-_STEEPENING, _MOST_SHIFT = 1.25, 1.5
+_STEEPENING, _MOST_SHIFT = 1.5, 1.5
 _EXTREME_LEVELS = 20  # The served mask's threshold stays this many steps away from 0 and 1.
 _NEARLY_BEST_F1 = 0.01
 
@@ -116,9 +119,10 @@ def fit_calibration(
     everything = _Outcomes.pool(comparisons, examples)
     standard = everything[np.repeat(is_standard, sizes)]
     fitted, crowded = prior, standard.of_crowded(standard.patients, _CROWDED_PATIENT)
+    usual_spread = min(prior.offset_spread, _WIDEST_PRIOR_SPREAD)
     for _ in range(2):
         fitted = _fit_curve(fitted, prior, standard)
-        spread = _fit_spread(fitted, prior.offset_spread, crowded, crowded.patients)
+        spread = _fit_spread(fitted, usual_spread, crowded, crowded.patients)
         fitted = replace(fitted, offset_spread=spread)
     lab_spread = _lab_spread(fitted, prior, everything[np.repeat(~is_standard, sizes)])
     both_spreads = float(np.hypot(fitted.offset_spread, lab_spread))
@@ -155,6 +159,8 @@ def _for_counting(curve: Calibration, crowded: _Outcomes) -> Calibration:
         slope=_STEEPENING * curve.slope,
         proposal_weight=_STEEPENING * curve.proposal_weight,
         crowding_weight=_STEEPENING * curve.crowding_weight,
+        offset_spread=_STEEPENING * curve.offset_spread,
+        lab_spread=_STEEPENING * curve.lab_spread,
     )
 
     def excess(intercept: float) -> float:

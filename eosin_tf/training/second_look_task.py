@@ -38,7 +38,8 @@ _SAME_CELL_UM = 6.5
 # Most candidates are plainly nothing. Cells, and what the UNet takes for one, are drawn more often.
 _EMPHASIS_OF_CELLS, _EMPHASIS_PER_SCORE = 2.0, 2.0
 _CROWDED_PATCH_DISCOUNT = 0.3
-_MOVED_OBJECTS = 4
+_MOVED_OBJECTS, _MOVED_CELL_SHARE = 4, 0.5
+_PASTE_WITHOUT_CELLS = 3  # So much more often, or healthy tissue would itself speak against a cell.
 _MOVED_RADII = (9, 14)  # Pixels: how much of its own surroundings a moved object takes along.
 _FOREIGN_SIDE = 192
 
@@ -158,7 +159,8 @@ class SecondLookTask:
         chances = whole.emphasis[inside] / whole.emphasis[inside].sum()
         chosen = random.choice(inside, min(len(inside), _OBJECTS_A_SCENE), p=chances)
         scene = _Scene(image, is_tissue, whole.centres[chosen] - corner, whole.targets[chosen])
-        if random.random() < self._recipe.paste and min(image.shape[:2]) > 2 * CROP:
+        paste = self._recipe.paste * (1 if (whole.targets >= 0.5).any() else _PASTE_WITHOUT_CELLS)
+        if random.random() < paste and min(image.shape[:2]) > 2 * CROP:
             return self._with_moved_objects(scene, random)
         return scene
 
@@ -167,7 +169,7 @@ class SecondLookTask:
         centres, targets = list(scene.centres), list(scene.targets)
         distances = np.hypot(*(np.indices((CROP, CROP)) - CROP // 2))
         for _ in range(_MOVED_OBJECTS):
-            wants_a_cell = random.random() < 0.4 and len(self._cells)
+            wants_a_cell = random.random() < _MOVED_CELL_SHARE and len(self._cells)
             pool = self._cells if wants_a_cell else self._objects
             index = pool.draw(random)
             source = self._scenes[pool.patch[index]].image
