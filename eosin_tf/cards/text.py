@@ -45,8 +45,8 @@ _KEEPS_STROMA = (
     "The tissue network is taught that dropping epithelium is twice as bad as keeping other tissue."
 )
 _OUTPUTS = (
-    "Per pixel: mask, mean probability, entropy and aleatoric uncertainty. Through predict also "
-    "cells with probabilities, and counts with 90% intervals."
+    "Per pixel: mask, mean probability, entropy and aleatoric uncertainty. Through predict and "
+    "the cells signatures also cells with probabilities, and counts with 90% intervals."
 )
 _ROLES = {
     SEGMENTER: "A UNet for the maps, the outlines and the candidates",

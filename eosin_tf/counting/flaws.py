@@ -110,10 +110,10 @@ def flawed_blocks(
     is_off_colour = (looks.red_slope > _MOST_RED_SLOPE) | (looks.blue_slope > _MOST_BLUE_SLOPE)
     is_pas = (looks.hue_slope > _PAS_HUE_SLOPE) & (looks.hue_correlation > _PAS_HUE_CORRELATION)
     is_magenta = _is_magenta(looks) | in_most_stain(is_pas)
-    is_swapped = np.zeros_like(is_flat)
+    is_unfamiliar, is_swapped = _is_unfamiliar(seen, familiar), np.zeros_like(is_flat)
     if seen.kinds:
         is_swapped = seen.kinds.by_block(seen.kinds.swapped, is_flat.shape) > 0.5
-        is_swapped &= looks.red_slope - looks.blue_slope < _USUAL_SLOPE_GAP
+        is_swapped &= (looks.red_slope - looks.blue_slope < _USUAL_SLOPE_GAP) & ~is_unfamiliar
     return {
         SWAPPED: in_most_stain(is_swapped),
         OTHER_STAIN: (is_off_colour | is_magenta) & ~is_flat,
@@ -122,7 +122,7 @@ def flawed_blocks(
         SHARPENED: in_most_stain(_is_sharpened(looks)),
         COMPRESSED: in_most_stain(looks.blockiness > _MOST_BLOCKINESS),
         ONE_DYE: in_most_stain(looks.second_dye < _LEAST_SECOND_DYE),
-        UNFAMILIAR: _is_unfamiliar(seen, familiar) & ~is_flat,
+        UNFAMILIAR: is_unfamiliar & ~is_flat,
     }
 
 
