@@ -11,7 +11,7 @@ from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.counting.search import find_peaks, separate_fields
 from eosin_tf.counting.simulation import simulate
 from eosin_tf.detection.epithelium import TissueKinds
-from eosin_tf.detection.tissue_mask import TissueMask
+from eosin_tf.detection.tissue_mask import TissuePixels
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill, trace
 from eosin_tf.inference.logistic import logit
@@ -93,7 +93,7 @@ def test_unreadable_tissue_forbids_a_confident_low_count():
 def epithelium_of(logits):
     """From a logit for each place of 16 µm."""
     mask = np.ones(np.multiply(logits.shape, 2), bool)
-    tissue = TissueMask(None, mask, mask, mask, mask.astype(int), [], ~mask, ~mask, 0.008**2)
+    tissue = TissuePixels(mask, mask, mask, ~mask, ~mask, 0.008**2)
     index, faults = np.arange(logits.size).reshape(logits.shape), np.zeros((4, logits.size))
     draws = np.float32(logits).reshape(-1, 1)
     kinds = TissueKinds(index, *np.nonzero(index >= 0), draws, None, *faults)

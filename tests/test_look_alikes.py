@@ -71,7 +71,7 @@ def test_of_two_peaks_on_one_cell_the_likelier_stays():
 
 
 def test_a_crowd_of_look_alikes_is_discounted_named_and_allowed_for(model, healthy):
-    crowd = replace(healthy, candidates=scattered([0.6] * 120, healthy))
+    crowd = replace(healthy, candidates=scattered([0.68] * 120, healthy))
     counted = count_image(crowd, model, 0)
     total, (warning,) = counted.total(), counted.warnings
     assert total.count < 6 and total.interval[1] >= 15

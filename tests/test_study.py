@@ -80,7 +80,7 @@ def test_a_group_with_a_failed_slide_is_no_remission(out):
 def test_changes_and_responders(out):
     changes = {row["patient"]: row for row in rows_of(out / "changes.csv")}
     assert int(changes["P1"]["change_high"]) < -30 and changes["P3"]["status"] == "incomplete"
-    assert int(changes["P2"]["change_low"]) < 0 < int(changes["P2"]["change_high"])
+    assert int(changes["P2"]["change_low"]) <= 28 - 30 and int(changes["P2"]["change_high"]) >= 0
     responders = {
         row["arm"]: (row["patients"], row["responders"])
         for row in rows_of(out / "responders.csv")

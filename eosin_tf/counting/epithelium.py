@@ -7,7 +7,7 @@ import numpy as np
 
 from eosin_tf.counting.simulation import CHUNK, by_replicate, circumstances
 from eosin_tf.detection.epithelium import TISSUE_STRIDE, TissueKinds
-from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissueMask
+from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissuePixels
 from eosin_tf.inference.logistic import expit
 
 _MASK_PIXELS = TISSUE_STRIDE // MASK_DOWNSAMPLE  # Along one position.
@@ -68,7 +68,7 @@ class Epithelium:
         return logits
 
 
-def find_epithelium(kinds: TissueKinds, tissue: TissueMask) -> Epithelium:
+def find_epithelium(kinds: TissueKinds, tissue: TissuePixels) -> Epithelium:
     mean = kinds.squamous.mean(1)
     position_mm2 = tissue.mask_pixel_mm2 * _MASK_PIXELS**2
     square = np.ones((_GAP_POSITIONS,) * 2, np.uint8)
