@@ -19,8 +19,8 @@ _OFFSETS = np.arange(-28, 29) * _OFFSET_STEP
 _SLOPES = np.exp(np.arange(-13, 9) * _LOG_SLOPE_STEP)
 _MISSED = np.geomspace(0.002, 1.5, 18)
 # The prior is the model's own calibration, with these spreads. The offset's has Student's tails.
-_OFFSET_SCALE, _OFFSET_DEGREES, _LOG_SLOPE_SD = 0.9, 3, 0.35
-_LEAST_MISSED, _LOG_MISSED_SD = 0.02, 1.0
+_OFFSET_SCALE, _OFFSET_DEGREES, _LOG_SLOPE_SD = 0.9, 3, 0.6
+_LEAST_MISSED, _LOG_MISSED_SD = 0.05, 1.2
 _SLIP_RATES = np.array([0.001, 0.03, 0.08, 0.16])
 _SLIP_PRIOR = np.array([0.93, 0.02, 0.035, 0.015])
 _LEAST_SLIDE_SPREAD, _LOG_SLIDE_SPREAD_SD = 0.2, 0.5
