@@ -54,7 +54,7 @@ class OnnxRunner:
 
     def _mix_whole_draws(self, image: np.ndarray, masks: np.ndarray) -> Arrays:
         """The loop of `distribution.mix`, which does not convert."""
-        sums, scores = defaultdict[str, Any](float), []
+        sums, scores = defaultdict[str, Any](float), list[np.ndarray]()
         for mask in masks:
             drawn = self.run(_WHOLE_DRAW, image=image, kept=mask)
             for name, values in drawn.items():
