@@ -11,11 +11,16 @@ from eosin_tf.network.startup import load_tensorflow
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+if "PYTEST_XDIST_WORKER" in os.environ:  # The other workers have the other cores.
+    for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+        os.environ.setdefault(name, "1")
 load_tensorflow()
+_SLOWEST = ("test_training", "test_serving", "test_fine_tuning", "test_served_cells")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in _SLOWEST)  # Or one worker ends alone.
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker("browser")

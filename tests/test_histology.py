@@ -127,7 +127,7 @@ def test_predict_measures_the_epithelium_and_nothing_else(tmp_path):
     assert share == pytest.approx(summary["peak"]["tissue_share_at_least_15"], abs=0.05)
     assert histology["largest_abscess"]["value"] < 4
     assert sum(summary["eoehss"]["inflammation"]["grade"]) == pytest.approx(1, abs=0.01)
-    assert eosin_tf.analyse(slide, model="paper").summary["histology"] is None
+    assert eosin_tf.analyse(slide, model="paper", samples=1).summary["histology"] is None
     assert eosin_tf.analyse(pixels[:150], mpp=0.5).summary["histology"] is None
 
 
@@ -149,7 +149,7 @@ def test_the_basal_zone_is_a_kind_of_epithelium(tmp_path):
     assert counted.detected == 9
 
 
-@pytest.mark.xfail(strict=True, reason="This tangential section reads 0.46.")
+@pytest.mark.xfail(strict=True, reason="This tangential section reads 0.45.")
 def test_healthy_epithelium_has_a_thin_basal_zone(real_data, tmp_path):
     (summary,) = eosin_tf.predict(real_data / "slides/no-eoe.svs", out=tmp_path)
     assert summary["histology"]["basal_share"]["value"] < 0.25

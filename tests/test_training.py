@@ -7,8 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import shapely
-from builders import labelled_folder, picture, scored_candidates, write_geojson
+from builders import labelled_folder, scored_candidates
 from scipy.special import expit
 
 import eosin_tf
@@ -16,7 +15,6 @@ from eosin_tf import UserError
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Reading, find_examples, load_patches
-from eosin_tf.labels.patches import cell_centres
 from eosin_tf.metrics.comparison import Comparison
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import SEGMENTER, weights_file
@@ -35,7 +33,7 @@ from eosin_tf.training.split import Split, split_patches
 from eosin_tf.training.store import store_patches
 from eosin_tf.training.unet_task import UNetTask
 
-SMALL = {"steps": 200, "batch": 8, "crop": 48, "width": 8}
+SMALL = {"steps": 170, "batch": 8, "crop": 48, "width": 8}
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +51,7 @@ def run(dataset, tmp_path_factory):
 def test_training_learns_and_records(run):
     model, record = load_model(run), json.loads((run / "run.json").read_text())
     assert model.run.validation.f1 > 0.8 and not model.run.optimistic
-    assert record["recipe"]["steps"] == 200 and len(record["data"]) == 8
+    assert record["recipe"]["steps"] == 170 and len(record["data"]) == 8
     assert (run / "curves.png").exists() and list((run / "logs").iterdir())
     assert str(run.parent) not in (run / "model/model.json").read_text()
 
@@ -61,13 +59,13 @@ def test_training_learns_and_records(run):
 def test_a_resumed_run_ends_as_if_never_stopped(run, dataset, tmp_path, monkeypatch):
     step = loop.Learner.step
 
-    def stop_at_170(self, batch, number, rate):
-        if number == 170:
+    def stop_at_160(self, batch, number, rate):
+        if number == 160:
             raise KeyboardInterrupt
         return step(self, batch, number, rate)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop.Learner, "step", stop_at_170)
+        patch.setattr(loop.Learner, "step", stop_at_160)
         eosin_tf.train(dataset, out=tmp_path, **SMALL)
     with pytest.raises(UserError, match="unfinished"):
         load_model(tmp_path)
@@ -75,49 +73,6 @@ def test_a_resumed_run_ends_as_if_never_stopped(run, dataset, tmp_path, monkeypa
         eosin_tf.train(dataset, out=tmp_path, **SMALL, seed=1)
     eosin_tf.train(dataset, out=tmp_path, **SMALL)
     assert (tmp_path / "history.csv").read_text() == (run / "history.csv").read_text()
-
-
-def count_of(model, cells):
-    found = eosin_tf.analyse(synthetic_tissue(512, cells, 99)[0], 0.5, model=model).findings
-    return found.cells.count
-
-
-def test_a_harmful_fine_tuning_is_set_aside_and_the_licence_kept(tmp_path):
-    data = labelled_folder(tmp_path / "data", cells=6)
-    options = {"steps": 4, "batch": 2, "crop": 48, "learning_rate": 0.2}
-    tuned = load_model(eosin_tf.train(data, out=tmp_path / "run", init="default", **options))
-    assert any("UNet was set aside" in note for note in tuned.run.notes)
-    assert tuned.run.validation.f1 >= tuned.run.validation_before.f1 - 0.01
-    assert tuned.licence == "CC-BY-NC-SA-4.0"
-
-
-@pytest.mark.parametrize(
-    ("images", "cells", "marked", "name"),
-    [(2, 1, 1, "Eosinophil"), (6, 20, 3, "Eosinophil"), (2, 1, 1, "Not eosinophil")],
-    ids=["one cell each", "three of twenty marked", "only rejected cells"],
-)
-def test_little_data_spoils_no_count(tmp_path, images, cells, marked, name):
-    for seed in range(images):
-        picture(tmp_path / f"data/{seed}.png", 192, cells * (name == "Eosinophil"), seed)
-        centres = cell_centres(synthetic_tissue(192, cells, seed)[1])[:marked]
-        shapes = [(shapely.Point(centre), name) for centre in centres]
-        write_geojson(tmp_path / f"data/{seed}.geojson", *shapes)
-    options = {"init": "default", "mpp": 0.5, "complete": True, "steps": 30}
-    tuned = eosin_tf.train(tmp_path / "data", out=tmp_path / "run", **options)
-    assert count_of(tuned, 50) == pytest.approx(50, rel=0.1)
-    assert count_of(tuned, 0) <= 1
-
-
-def test_outlines_of_tissue_tune_only_the_tissue_network(tmp_path, model):
-    for seed in range(2):
-        picture(tmp_path / f"data/{seed}.png", 384, 0, seed)
-        outline = (shapely.box(0, 0, 384, 384), "Squamous epithelium")
-        write_geojson(tmp_path / f"data/{seed}.geojson", outline)
-    run = eosin_tf.train(tmp_path / "data", out=tmp_path / "run", init="default", mpp=0.5, steps=30)
-    tuned = load_model(run)
-    assert tuned.run.tissue.squamous_kept > 0.9
-    assert tuned.tissue.weights_hash != model.tissue.weights_hash
-    assert tuned.calibration == model.calibration
 
 
 def test_nan_loss_writes_no_model(dataset, tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from eosin_tf.network.layers import PadToStride, ToPixels
 from eosin_tf.network.topology import Levels
 
 Tensors = dict[str, tf.Tensor]
+Function = tf.types.experimental.PolymorphicFunction
 # Without a centre output, a cell's score is its mean probability in a square of this side.
 _SCORE_WINDOW = 3 * UNET_STRIDE
 # A position whose logits without dropout all lie below these is background in every likely draw.
@@ -33,6 +34,14 @@ class Graphs:
         self.folded = FoldedNetwork(architecture, network, for_onnx)
         self._side = network.input_shape[1]
         self._prepared = tf.TensorSpec(network.get_layer("stem").input.shape)
+        self._functions: dict[str, Function] = {}
+
+    def function(self, step: str) -> Function:
+        """A step that is traced once, so that a graph stores its weights once for all calls."""
+        if step not in self._functions:
+            signature = list(self.specs(step).values())
+            self._functions[step] = tf.function(getattr(self, step), signature, autograph=False)
+        return self._functions[step]
 
     def specs(self, step: str) -> dict[str, tf.TensorSpec]:
         """The inputs of a step."""
@@ -50,7 +59,7 @@ class Graphs:
             return {"image": image, "kept": masks}
         if step == "draw_everywhere":
             return {"image": image, "kept": tf.TensorSpec([self.folded.mask_width])}
-        trunk = tf.function(self.trunk, autograph=False).get_concrete_function(prepared)
+        trunk = self.function("trunk").get_concrete_function()
         shape = trunk.structured_outputs["features"].shape
         if self.architecture.block != "crop":
             shape = [None, shape[-1]]

@@ -1,5 +1,6 @@
 """A model's networks, made ready to run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from eosin_tf.inference.onnx_runner import OnnxRunner, converted_steps
@@ -19,6 +20,11 @@ class Networks:
     second_look: Runner | None = None
     tissue: Runner | None = None
 
+    @classmethod
+    def named(cls, runners: Mapping[str, Runner]) -> "Networks":
+        """From the names that a model gives its parts."""
+        return cls(runners[SEGMENTER], runners.get(SECOND_LOOK), runners.get(TISSUE))
+
     def free_memory(self) -> None:
         for runner in filter(None, (self.segmenter, self.second_look, self.tissue)):
             runner.free_memory()
@@ -34,8 +40,7 @@ def load_networks(model: Model, runtime: str = "onnx") -> Networks:
     """
     if runtime not in model.loaded:
         runners = {name: _runner(model, name, runtime) for name in model.parts}
-        segmenter = runners[SEGMENTER]
-        model.loaded[runtime] = Networks(segmenter, runners.get(SECOND_LOOK), runners.get(TISSUE))
+        model.loaded[runtime] = Networks.named(runners)
     return model.loaded[runtime]
 
 

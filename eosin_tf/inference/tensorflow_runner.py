@@ -24,8 +24,7 @@ class TensorFlowRunner:
     def run(self, step: str, **inputs: np.ndarray) -> Arrays:
         with self._tracing:
             if step not in self._traced:
-                function = tf.function(getattr(self._graphs, step), autograph=False)
-                self._traced[step] = function.get_concrete_function(**self._graphs.specs(step))
+                self._traced[step] = self._graphs.function(step).get_concrete_function()
         outputs = self._traced[step](**inputs)
         return {name: np.asarray(values) for name, values in outputs.items()}
 

@@ -17,7 +17,6 @@ from eosin_tf.images.grid import Box
 from eosin_tf.inference.graphs import Graphs
 from eosin_tf.inference.networks import Networks
 from eosin_tf.inference.runner import MAP_NAMES, Arrays, Runner, draw_masks
-from eosin_tf.model.description import SECOND_LOOK, SEGMENTER, TISSUE
 from eosin_tf.model.loading import Model
 from eosin_tf.network.architecture import UNET_STRIDE
 from eosin_tf.network.layers import PadToStride
@@ -34,23 +33,15 @@ class GraphRunner:
         self.architecture = model.parts[name].architecture
         self.graphs = Graphs(self.architecture, model.keras_network(name))
         self.mask_width = self.graphs.folded.mask_width
-        self._steps: dict[str, tf.types.experimental.PolymorphicFunction] = {}
 
     def run(self, step: str, **inputs: np.ndarray) -> Arrays:
         specs = self.graphs.specs(step)
-        if step not in self._steps:  # As a function, its weights are stored once for all calls.
-            signature = list(specs.values())
-            self._steps[step] = tf.function(getattr(self.graphs, step), signature, autograph=False)
         tensors = [tf.cast(tensor_of(inputs[name]), spec.dtype) for name, spec in specs.items()]
-        return {name: Traced(values) for name, values in self._steps[step](*tensors).items()}
+        outputs = self.graphs.function(step)(*tensors)
+        return {name: Traced(values) for name, values in outputs.items()}
 
     def free_memory(self) -> None:
         """A graph holds none."""
-
-
-def graph_networks(model: Model) -> Networks:
-    runners = {name: GraphRunner(model, name) for name in model.parts}
-    return Networks(runners[SEGMENTER], runners.get(SECOND_LOOK), runners.get(TISSUE))
 
 
 def observe(image: tf.Tensor, step: tf.Tensor, mpp: float, networks: Networks) -> Observations:
@@ -60,7 +51,7 @@ def observe(image: tf.Tensor, step: tf.Tensor, mpp: float, networks: Networks) -
         image: `[height, width, 3]`, uint8, at the model's pixel size.
         step: The number of the file's pixels along one of the image's.
         mpp: The model's pixel size.
-        networks: From `graph_networks`.
+        networks: Each as a `GraphRunner`.
     """
     pixels, architecture = Traced(image), networks.segmenter.architecture
     height, width, _ = pixels.shape

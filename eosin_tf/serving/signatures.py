@@ -7,13 +7,15 @@ import tensorflow as tf
 
 from eosin_tf.detection.sampling import DEFAULT_DRAWS
 from eosin_tf.images.view import SAME_SIZE
-from eosin_tf.inference.graphs import Graphs, Tensors
+from eosin_tf.inference.graphs import Tensors
+from eosin_tf.inference.networks import Networks
 from eosin_tf.inference.runner import MAP_NAMES
 from eosin_tf.limits import MAX_DRAWS, MAX_MPP, MAX_REQUEST_PIXELS, MIN_MPP
+from eosin_tf.model.description import SEGMENTER
 from eosin_tf.model.loading import Model
 from eosin_tf.serving.counting import count_cells
 from eosin_tf.serving.decoding import checked, decode, require
-from eosin_tf.serving.scanning import graph_networks, observe
+from eosin_tf.serving.scanning import GraphRunner, observe
 
 _SEED = 0
 _IMAGE = tf.TensorSpec([None, None, None, 3], tf.uint8, "image")
@@ -36,14 +38,14 @@ def build_signatures(model: Model) -> dict[str, tf.types.experimental.ConcreteFu
 
     A server may batch the requests of different callers, so every limit holds for each image.
     """
-    networks = graph_networks(model)
-    graphs = Graphs(model.architecture, model.keras_network())
+    runners = {name: GraphRunner(model, name) for name in model.parts}
+    networks, graphs = Networks.named(runners), runners[SEGMENTER].graphs
 
     @tf.function(input_signature=[_IMAGE, _INTEGER, _INTEGER], autograph=False)
     def maps(images: tf.Tensor, draws: tf.Tensor, seed: tf.Tensor) -> Tensors:
         images = checked(
             images,
-            require(_is_within_limit(images), f"send images of 1 to {MAX_REQUEST_PIXELS} pixels"),
+            _require_size(images),
             require((draws >= 1) & (draws <= MAX_DRAWS), f"samples must be from 1 to {MAX_DRAWS}"),
         )
         with tf.control_dependencies([images]):
@@ -82,8 +84,7 @@ def build_signatures(model: Model) -> dict[str, tf.types.experimental.ConcreteFu
     @tf.function(input_signature=[_PICTURE, tf.TensorSpec([])], autograph=False)
     def cells_of_one(image: tf.Tensor, step: tf.Tensor) -> Tensors:
         """`step` is the number of the caller's pixels along one of the image's."""
-        fits = _is_within_limit(image[None])
-        image = checked(image, require(fits, f"send images of 1 to {MAX_REQUEST_PIXELS} pixels"))
+        image = checked(image, _require_size(image[None]))
         counted = count_cells(observe(image, step, model.mpp, networks), model)
         return counted | {"points": counted["points"] * step}
 
@@ -126,9 +127,10 @@ def _decode_for(
     return _to_uint8(_resize(tf.cast(image, tf.float32), model_size, "bicubic")), size, step
 
 
-def _is_within_limit(images: tf.Tensor) -> tf.Tensor:
+def _require_size(images: tf.Tensor) -> tf.Operation:
     pixels = tf.reduce_prod(tf.shape(images, tf.int64)[:3])
-    return (pixels > 0) & (pixels <= MAX_REQUEST_PIXELS)
+    fits = (pixels > 0) & (pixels <= MAX_REQUEST_PIXELS)
+    return require(fits, f"send images of 1 to {MAX_REQUEST_PIXELS} pixels")
 
 
 def _each(

@@ -87,7 +87,7 @@ def fit_new_model(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     )
     cells = CellFinder(segmenter, None, threshold, Calibration())
     if preset.second_look:
-        task = SecondLookTask(preset.second_look, data.cells, segmenter.runner())
+        task = SecondLookTask(preset.second_look, data.cells, segmenter.runner)
         second_look = trainer.train(SECOND_LOOK, preset.second_look, task)
         cells = CellFinder(segmenter, second_look, threshold, _SECOND_LOOK_PRIOR)
     cells, scores = calibrated(cells, data.cells.validation)
@@ -127,4 +127,4 @@ def calibrated(cells: CellFinder, patches: Sequence[StoredPatch]) -> tuple[CellF
 def tissue_scores(tissue: Fitted | None, patches: Sequence[StoredPatch]) -> TissueScores | None:
     if tissue is None or not patches:
         return None
-    return score_tissue(*tissue_verdicts(patches, tissue.runner(), Sampling()))
+    return score_tissue(*tissue_verdicts(patches, tissue.runner, Sampling()))

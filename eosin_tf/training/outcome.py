@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import keras
@@ -60,7 +61,9 @@ class Fitted:
         network.set_weights(self.network.get_weights())
         return network
 
+    @cached_property
     def runner(self) -> TensorFlowRunner:
+        """With the weights as they are at its first use."""
         return TensorFlowRunner(self.architecture, self.network)
 
 
@@ -75,7 +78,7 @@ class CellFinder:
 
     def networks(self) -> Networks:
         return Networks(
-            self.segmenter.runner(), self.second_look.runner() if self.second_look else None
+            self.segmenter.runner, self.second_look.runner if self.second_look else None
         )
 
 

@@ -156,6 +156,8 @@ class SecondLookTask:
         if random.random() < self._recipe.outliers and min(image.shape[:2]) >= _FOREIGN_SIDE:
             return _foreign_scene(image[:_FOREIGN_SIDE, :_FOREIGN_SIDE], random)
         inside = np.flatnonzero(box.holds(whole.centres))
+        if not len(inside):  # The anchor lies on the image's border.
+            inside = np.argmin(distances(anchor[None], whole.centres), axis=1)
         chances = whole.emphasis[inside] / whole.emphasis[inside].sum()
         chosen = random.choice(inside, min(len(inside), _OBJECTS_A_SCENE), p=chances)
         scene = _Scene(image, is_tissue, whole.centres[chosen] - corner, whole.targets[chosen])

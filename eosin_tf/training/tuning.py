@@ -134,7 +134,7 @@ def _attempts(
 
     def with_tuned_head(cells: CellFinder) -> CellFinder:
         if preset.second_look and start.second_look:
-            task = SecondLookTask(preset.second_look, split, cells.segmenter.runner())
+            task = SecondLookTask(preset.second_look, split, cells.segmenter.runner)
             steps = preset.second_look.recipe.steps
             cells = replace(cells, second_look=_tuned_copy(start.second_look, task, steps))
         # The few images that a lab can hold out would set the count by their own luck.

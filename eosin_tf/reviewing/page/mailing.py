@@ -19,9 +19,13 @@ _LEAST_HALVED_SIDE = 800
 
 def full_pictures(panes: list[Pane]) -> dict[str, bytes]:
     """The files that the page prefers to its own pictures, by name."""
-    heavy = [pane.tissue for pane in panes if len(pane.tissue.data) > _LIGHT_BYTES]
-    is_light = sum(map(_bytes_of, panes)) * _BASE64_GROWTH < _MOST_BYTES / 2
-    return {} if is_light else {file_name(picture): picture.data for picture in heavy}
+    return {file_name(picture): picture.data for picture in _heavy(panes)}
+
+
+def _heavy(panes: list[Pane]) -> list[Picture]:
+    if sum(map(_bytes_of, panes)) * _BASE64_GROWTH < _MOST_BYTES / 2:
+        return []
+    return [pane.tissue for pane in panes if len(pane.tissue.data) > _LIGHT_BYTES]
 
 
 def file_name(picture: Picture) -> str:
@@ -32,7 +36,7 @@ def file_name(picture: Picture) -> str:
 def fit_panes(panes: list[Pane], other_bytes: int) -> list[Pane]:
     """As good as fits beside the page's other data. The peak field gets a double share."""
     room = (_MOST_BYTES - other_bytes) / _BASE64_GROWTH
-    if not full_pictures(panes) or sum(map(_bytes_of, panes)) <= room:
+    if not _heavy(panes) or sum(map(_bytes_of, panes)) <= room:
         return panes
     fitted = []
     for rank, pane in enumerate(panes):
