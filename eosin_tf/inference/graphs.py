@@ -1,5 +1,7 @@
 """The graph code of Monte Carlo inference. The SavedModel and both runtimes are made from it."""
 
+from typing import TypeAlias
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -13,7 +15,7 @@ from eosin_tf.network.layers import PadToStride, ToPixels
 from eosin_tf.network.topology import Levels
 
 Tensors = dict[str, tf.Tensor]
-Function = tf.types.experimental.PolymorphicFunction
+Function: TypeAlias = tf.types.experimental.PolymorphicFunction
 # Without a centre output, a cell's score is its mean probability in a square of this side.
 _SCORE_WINDOW = 3 * UNET_STRIDE
 # A position whose logits without dropout all lie below these is background in every likely draw.
