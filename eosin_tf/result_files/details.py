@@ -11,12 +11,12 @@ import shapely
 
 from eosin_tf.result.cells import RawScores
 from eosin_tf.result.data import Regions, ResultData
-from eosin_tf.result.histology import HistologyReplicates, TissueSamples
+from eosin_tf.result.histology import TITLES, HistologyReplicates, TissueSamples
 from eosin_tf.result.pictures import Pictures
-from eosin_tf.result.replicates import ChosenFields, Peaks, Replicates, deflated
+from eosin_tf.result.replicates import REPLICATES, ChosenFields, Peaks, Replicates, deflated
 
 DETAILS = "details.npz"
-_SCORES, _TISSUE, _CRITERION, _HISTOLOGY = "scores_", "tissue_", "criterion_", "histology_"
+_SCORES, _TISSUE, _CRITERION = "scores_", "tissue_", "criterion_"
 Arrays = Mapping[str, np.ndarray]
 
 
@@ -30,6 +30,15 @@ class Details:
     tissue_samples: TissueSamples | None = None
     histology_replicates: HistologyReplicates = field(default_factory=dict)
     criterion_fields: ChosenFields | None = None
+
+
+@dataclass(frozen=True)
+class Totals:
+    """`[replicate]` each: what a study needs of a result, which is far less than all of it."""
+
+    peak: np.ndarray
+    weakest_field: np.ndarray | None = None
+    histology: HistologyReplicates = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,10 @@ def write_details(result: ResultData, path: Path) -> None:
         arrays |= _prefixed(_TISSUE, vars(result.tissue_samples))
     if result.criterion_fields is not None:
         arrays |= _prefixed(_CRITERION, vars(result.criterion_fields))
-    arrays |= _prefixed(_HISTOLOGY, result.histology_replicates)
+    if measured := result.histology_replicates:
+        # One array, since a study reads it for thousands of results.
+        unknown = np.full(REPLICATES, np.nan)
+        arrays["histology"] = np.array([measured.get(name, unknown) for name in TITLES], "f4")
     np.savez(path, allow_pickle=False, **arrays)
 
 
@@ -79,7 +91,7 @@ def read_details(path: Path) -> Details:
         peaks = None
         if "peak_totals" in stored:
             peaks = Peaks(stored["peak_totals"], stored["peak_centres"])
-        raw_scores, histology = raw_scores_in(stored), _with_prefix(_HISTOLOGY, stored)
+        raw_scores, histology = raw_scores_in(stored), _histology_in(stored)
         tissue = _with_prefix(_TISSUE, stored)
         criterion = _with_prefix(_CRITERION, stored)
     regions = Regions(
@@ -100,6 +112,18 @@ def raw_scores_in(stored: Arrays) -> RawScores | None:
     if not scores:
         return None
     return RawScores(scores["logits"], scores["spreads"], scores["look"].tolist())
+
+
+def totals_in(stored: Arrays) -> Totals:
+    """The same, of a result that has a peak."""
+    has_criterion = f"{_CRITERION}totals" in stored
+    weakest = stored[f"{_CRITERION}totals"][:, -1] if has_criterion else None
+    return Totals(stored["peak_totals"], weakest, _histology_in(stored))
+
+
+def _histology_in(stored: Arrays) -> HistologyReplicates:
+    rows = zip(TITLES, stored["histology"], strict=True) if "histology" in stored else ()
+    return {name: values for name, values in rows if not np.isnan(values[0])}
 
 
 def _prefixed(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:

@@ -8,11 +8,10 @@ from eosin_tf.errors import UserError, reading
 from eosin_tf.result.cells import Cell, RawScores
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.summary import RESULT_FORMAT, Summary
-from eosin_tf.result_files.details import DETAILS, raw_scores_in, read_details
+from eosin_tf.result_files.details import DETAILS, Totals, raw_scores_in, read_details, totals_in
 from eosin_tf.result_files.maps import MAPS_FILE, StoredMaps
 from eosin_tf.result_files.migration import details_from_report
 from eosin_tf.result_files.reviews import find_reviews
-from eosin_tf.result_files.totals import TOTALS, Totals, load_totals
 from eosin_tf.storage import Json, from_json, read_versioned
 
 SUMMARY, CELLS_FILE, REPORT_FILE = "summary.json", "cells.geojson", "report.html"
@@ -47,11 +46,9 @@ def read_result(folder: Path) -> ResultData:
 def read_totals(folder: Path, summary: Summary) -> Totals:
     """Of a result that has a peak, without loading the rest."""
     with reading(folder, "a result", _RESTORE):
-        if TOTALS in summary.files:
-            return load_totals(folder / TOTALS)
         if summary.format_version > 1:
             with np.load(folder / DETAILS) as stored:
-                return Totals(stored["peak_totals"])
+                return totals_in(stored)
         peaks = details_from_report(_first_report(folder), summary).replicate_peaks
         assert peaks is not None
         return Totals(peaks.totals)

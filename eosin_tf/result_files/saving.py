@@ -16,7 +16,6 @@ from eosin_tf.result_files.maps import MAPS_FILE, StoredMaps, write_maps
 from eosin_tf.result_files.publishing import publishing
 from eosin_tf.result_files.rasters import write_mask_and_panel
 from eosin_tf.result_files.reviews import add_actions
-from eosin_tf.result_files.totals import TOTALS, write_totals
 from eosin_tf.result_files.updating import update_result
 from eosin_tf.reviewing.page.mailing import full_pictures
 from eosin_tf.reviewing.page.rendering import report_html
@@ -53,7 +52,6 @@ def _write_files(result: ResultData, draft: Path, setting: Setting) -> None:
     findings = result.findings
     write_json(draft / CELLS_FILE, cells_geojson(result.cells), None)
     write_details(result, draft / DETAILS)
-    write_totals(result, draft / TOTALS)
     write_text(draft / REPORT_FILE, report_html(result, setting))
     for name, data in full_pictures(result.pictures.panes).items():
         (draft / name).write_bytes(data)

@@ -13,18 +13,9 @@ import numpy as np
 
 from eosin_tf.counting.estimates import chance, estimate, percentiles
 from eosin_tf.result.counts import Estimate
-from eosin_tf.result.replicates import REPLICATES
 from eosin_tf.storage import Json
 from eosin_tf.studies.changes import Counted
-from eosin_tf.studies.slides import (
-    BELOW_CRITERION,
-    ENDPOINTS,
-    OK,
-    UNTRUSTED,
-    Slide,
-    endpoints_of,
-    is_one_area,
-)
+from eosin_tf.studies.slides import ENDPOINTS, OK, UNTRUSTED, Slide, endpoints_of, is_one_area
 
 GROUP_COLUMNS = (
     "slides",
@@ -87,19 +78,11 @@ class Group:
 
         A slide without a peak is taken to fail every endpoint in half of the replicates.
         """
-        return self._meets[endpoint]
-
-    @cached_property
-    def _meets(self) -> dict[str, np.ndarray]:
         counted = [slide for slide in self.slides if slide.totals is not None]
-        by_endpoint = {}
-        for endpoint in (*ENDPOINTS, BELOW_CRITERION):
-            meets = np.full(REPLICATES, True)
-            meets[REPLICATES // 2 :] = self.is_complete
-            for slide in counted:
-                meets &= slide.meets(endpoint)
-            by_endpoint[endpoint] = meets
-        return by_endpoint
+        meets = np.all([slide.meets(endpoint) for slide in counted], axis=0)
+        if not self.is_complete:
+            meets[len(meets) // 2 :] = False
+        return np.asarray(meets)
 
     def measure(self, name: str) -> Counted | None:
         """One of the histology's measures: the highest of its slides, if each has it."""

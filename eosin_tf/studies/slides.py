@@ -19,8 +19,8 @@ from eosin_tf.labels.tables import Line, Table
 from eosin_tf.result.counts import PeakEstimate
 from eosin_tf.result.histology import HistologyReplicates
 from eosin_tf.result.summary import Summary
+from eosin_tf.result_files.details import Totals
 from eosin_tf.result_files.loading import read_totals
-from eosin_tf.result_files.totals import Totals
 from eosin_tf.studies.sheet.columns import MANUAL, NAME, PATIENT, VISIT
 from eosin_tf.studies.sheet.counts import Manual, parse_manual
 
