@@ -3,10 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from eosin_tf.cohort.predicting import Outcome
 from eosin_tf.errors import reading
 from eosin_tf.storage import from_json, read_versioned, write_json
+
+if TYPE_CHECKING:  # Reading a failure should not import the pipeline.
+    from eosin_tf.cohort.predicting import Outcome
 
 FAILURE, FAILURE_FORMAT = "failure.json", 1
 
@@ -19,7 +22,7 @@ class Failure:
     error: str
 
 
-def note_outcome(outcome: Outcome) -> None:
+def note_outcome(outcome: "Outcome") -> None:
     task = outcome.task
     with suppress(OSError):  # The failure may be that nothing can be written there.
         if outcome.summary:

@@ -3,10 +3,11 @@
 import hashlib
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from eosin_tf.clinical import COMPLETE_REMISSION, DEEP_REMISSION
 from eosin_tf.cohort.entries import Entry, folder_name
@@ -25,8 +26,7 @@ _COHORT_FORMAT = 2
 _LAST_WRITTEN = ".cohort-written"  # The table's hash and then its columns, to tell a user's edits.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Row:
+class Row(Struct, frozen=True, kw_only=True):  # A dataclass this wide is slow to copy.
     """The table's own columns. Those of format 1 come first, in their order."""
 
     slide: str
@@ -80,7 +80,7 @@ class Row:
     reviewed_criterion_mean: float | None = None
 
 
-OWN_COLUMNS = [column.name for column in fields(Row)]
+OWN_COLUMNS = list(Row.__struct_fields__)
 
 
 def make_row(entry: Entry, out: Path) -> Row:
@@ -170,7 +170,7 @@ def write_cohort_table(out: Path, entries: list[Entry], own_rows: list[Row]) -> 
     last_written = stamp.read_text(encoding="utf-8") if stamp.exists() else ""
     last_hash, *from_metadata = last_written.split("\n")
     pairs = zip(own_rows, entries, strict=True)
-    rows = [vars(row) | _metadata_columns(entry) for row, entry in pairs]
+    rows = [asdict(row) | _metadata_columns(entry) for row, entry in pairs]
     columns = list(dict.fromkeys([*OWN_COLUMNS, *(column for row in rows for column in row)]))
     added = _users_columns(path, {*columns, *from_metadata}) if path.exists() else {}
     is_edited = path.exists() and (file_hash(path) != last_hash if last_hash else bool(added))
