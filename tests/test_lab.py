@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,10 +19,12 @@ import eosin_tf
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.logistic import expit
 from eosin_tf.lab.design import draw_evenly, inclusion_chances
+from eosin_tf.lab.fitting import fit_lab
 from eosin_tf.lab.population import Scored
+from eosin_tf.lab.readings import Judged, Readings, read_window
 from eosin_tf.labels.datasets import Reading, find_examples, load_patches
 from eosin_tf.labels.patches import cell_centres
-from eosin_tf.labels.sample_file import read_sample
+from eosin_tf.labels.sample_file import SampleRow, read_sample
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.reviewing.app.server import serving
 from eosin_tf.training.augment import weaken_a_dye
@@ -199,6 +202,18 @@ def test_the_fit_finds_a_simulated_labs_count(offset, missed, slips):
     found = simulate_lab(made_up_lab(offset, missed), base, samples=20, slip_rate=slips)
     assert found.median_ratio == pytest.approx(1, abs=0.12 if slips or missed else 0.07)
     assert found.coverage >= 0.75
+
+
+def test_clicks_in_a_window_judge_its_other_candidates():
+    lab, row = made_up_lab(1.5), SampleRow(path="", x=1500, y=1500, kind="window", size=1000)
+    (cells,) = lab.cells
+    clicks = [(x, y) for x, y in cells[row.window.holds(cells)].round().astype(int).tolist()]
+    inside = np.flatnonzero(row.window.holds(lab.candidates.points))
+    sampled = Judged(inside[:1], lab.truths[inside[:1]], np.ones(1))
+    window = read_window(replace(row, clicks=clicks), inside[0], lab.candidates, 0.5, sampled)
+    assert window.by_clicks.rows.tolist() == inside[1:].tolist()
+    posterior = fit_lab(lab.candidates, Readings(sampled, [window]), Calibration())
+    assert posterior.offsets.mean() == pytest.approx(1.5, abs=0.6)
 
 
 def test_the_gallery_is_blind_and_saves_each_key(browser, results):

@@ -123,6 +123,7 @@ def _read_a_sample(
     as_read = np.abs(lab.truths - (random.random(len(candidates)) < slip_rate))
     chances = inclusion_chances(worth_of(candidates), decisions)
     rows = draw_cells(candidates, chances, random)
+    judged = Judged(rows, as_read[rows], chances[rows])
     side = round(WINDOW_UM / lab.mpp)
     sides, none = np.full(len(lab.cells), side), np.empty(0, int)
     windows = []
@@ -130,6 +131,22 @@ def _read_a_sample(
         x, y = candidates.points[centre].astype(int).tolist()
         row = SampleRow(path="", x=x, y=y, kind=WINDOW, size=side)
         cells = lab.cells[candidates.slide[centre]]
-        clicks = [(x, y) for x, y in cells[row.window.holds(cells)].astype(int).tolist()]
-        windows.append(read_window(replace(row, clicks=clicks), centre, candidates, lab.mpp))
-    return Readings(Judged(rows, as_read[rows], chances[rows]), windows)
+        false = candidates.points[
+            (candidates.slide == candidates.slide[centre]) & (lab.truths == 0)
+        ]
+        cells, false = cells[row.window.holds(cells)], false[row.window.holds(false)]
+        cells = _as_clicked(cells, false, slip_rate, random)
+        clicks = [(x, y) for x, y in cells.astype(int).tolist()]
+        windows.append(
+            read_window(replace(row, clicks=clicks), centre, candidates, lab.mpp, judged)
+        )
+    return Readings(judged, windows)
+
+
+def _as_clicked(
+    cells: np.ndarray, others: np.ndarray, slip_rate: float, random: np.random.Generator
+) -> np.ndarray:
+    """The reader passes over that share of a window's cells, and clicks about as many `others`."""
+    seen = cells[random.random(len(cells)) >= slip_rate]
+    mistaken = random.permutation(others)[: random.binomial(len(cells), slip_rate)]
+    return np.vstack([seen, mistaken])

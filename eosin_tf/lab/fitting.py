@@ -23,6 +23,7 @@ _OFFSET_SCALE, _OFFSET_DEGREES, _LOG_SLOPE_SD = 0.9, 3, 0.6
 _LEAST_MISSED, _LOG_MISSED_SD = 0.05, 1.2
 _SLIP_RATES = np.array([0.001, 0.03, 0.08, 0.16])
 _SLIP_PRIOR = np.array([0.93, 0.02, 0.035, 0.015])
+_CLICK_WEIGHT = 0.5  # Of a verdict. The candidates of one window share their errors.
 _LEAST_SLIDE_SPREAD, _LOG_SLIDE_SPREAD_SD = 0.2, 0.5
 _SLIDE_OFFSETS, _SLIDE_OFFSET_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 
@@ -76,14 +77,16 @@ def fit_lab(candidates: Scored, readings: Readings, base: Calibration) -> Poster
         return cell_chances(candidates[rows], slopes, offsets, spread).astype(np.float32)
 
     judged, chances = readings.judged, on_grid(readings.judged.rows)
-    by_slips = [_log_likelihood(_as_read(chances, rate), judged).sum(-1) for rate in _SLIP_RATES]
+    as_read = (_as_read(chances, rate) for rate in _SLIP_RATES)
+    by_slips = np.stack([_log_likelihood(one, judged).sum(-1) for one in as_read], -1)
     by_missed = np.zeros((len(_SLOPES), len(_OFFSETS), len(_MISSED)))
     for window in readings.windows:
-        if window.missed is None or window.found is None:
+        if window.missed is None or window.found is None or window.by_clicks is None:
             by_missed += _typed_window(window, on_grid(np.append(window.others, window.centre)))
         else:
             by_missed += _clicked_window(window.missed, window.found)
-    log_posterior = np.stack(by_slips, -1)[..., None, :] + by_missed[..., None] + _log_prior(base)
+            by_slips += _CLICK_WEIGHT * _clicks(window.by_clicks, on_grid(window.by_clicks.rows))
+    log_posterior = by_slips[..., None, :] + by_missed[..., None] + _log_prior(base)
     return _draws(np.exp(log_posterior - log_posterior.max()))
 
 
@@ -114,6 +117,13 @@ def _as_read(chances: np.ndarray, slip_rate: float) -> np.ndarray:
 def _log_likelihood(yes_chances: np.ndarray, judged: Judged) -> np.ndarray:
     verdicts = judged.verdicts.astype(np.float32)
     return np.asarray(verdicts * np.log(yes_chances) + (1 - verdicts) * np.log1p(-yes_chances))
+
+
+def _clicks(by_clicks: Judged, chances: np.ndarray) -> np.ndarray:
+    """`[slope, offset, slip rate]`. A slip moves a click from a cell to any of the candidates."""
+    anywhere = (by_clicks.verdicts.sum() + 0.5) / (len(by_clicks) + 1)
+    as_clicked = ((1 - rate) * chances + rate * anywhere for rate in _SLIP_RATES)
+    return np.stack([_log_likelihood(one, by_clicks).sum(-1) for one in as_clicked], -1)
 
 
 def _clicked_window(missed: int, found: int) -> np.ndarray:

@@ -38,6 +38,7 @@ class ReadWindow:
         cells: The reader's count.
         missed: How many of those are no candidate; None where only the count was typed.
         found: How many of them are among `others`, likewise.
+        by_clicks: The verdicts that the clicks give its candidates, likewise.
     """
 
     centre: int
@@ -45,6 +46,7 @@ class ReadWindow:
     cells: int
     missed: int | None = None
     found: int | None = None
+    by_clicks: Judged | None = None
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,8 @@ def _is_on(row: SampleRow, slide: CountedSlide) -> bool:
 
 
 def collect_readings(rows: list[SampleRow], population: Population) -> Readings:
-    """Windows are not drawn evenly, so what is clicked in them is no verdict on a candidate."""
+    """Windows are not drawn evenly, so their clicks stay apart from the sampled verdicts."""
     matched = list(zip(rows, match_rows(rows, population).tolist(), strict=True))
-    windows = []
-    for row, match in matched:
-        if row.is_counted_window and match >= 0:
-            mpp = population.slides[population.candidates.slide[match]].summary.mpp
-            windows.append(read_window(row, match, population.candidates, mpp))
     cells = [(row, match) for row, match in matched if row.kind == CELL and match >= 0]
     read = {match: row for row, match in cells if row.verdict}
     read_share = len(read) / max(len(cells), 1)
@@ -92,11 +89,21 @@ def collect_readings(rows: list[SampleRow], population: Population) -> Readings:
         verdicts=np.array([WEIGHTS[row.verdict] for row in read.values()]),
         chances=np.array([row.chance * read_share for row in read.values()]),
     )
+    windows = []
+    for row, match in matched:
+        if row.is_counted_window and match >= 0:
+            mpp = population.slides[population.candidates.slide[match]].summary.mpp
+            windows.append(read_window(row, match, population.candidates, mpp, judged))
     return Readings(judged, windows, sum(bool(row.verdict) for row, match in matched if match < 0))
 
 
-def read_window(row: SampleRow, centre: int, candidates: Scored, mpp: float) -> ReadWindow:
-    """Each click goes to one candidate, and the likeliest choose first."""
+def read_window(
+    row: SampleRow, centre: int, candidates: Scored, mpp: float, sampled: Judged
+) -> ReadWindow:
+    """Each click goes to one candidate, and the likeliest choose first.
+
+    A candidate that is among the `sampled` has its verdict there.
+    """
     on_slide = np.flatnonzero(candidates.slide == candidates.slide[centre])
     inside = on_slide[row.window.holds(candidates.points[on_slide])]
     others = inside[inside != centre]
@@ -105,9 +112,12 @@ def read_window(row: SampleRow, centre: int, candidates: Scored, mpp: float) -> 
     reach = _CLICK_UM / mpp
     near = on_slide[row.window.grown(round(reach)).holds(candidates.points[on_slide])]
     gaps = distances(np.reshape(row.clicks, (-1, 2)).astype(float), candidates.points[near])
-    found = 0
+    clicked = []
     for column in np.argsort(-candidates.logits[near], kind="stable"):
         if len(gaps) and gaps[:, column].min() <= reach:
-            found += int(near[column] != centre)
+            clicked.append(near[column])
             gaps = np.delete(gaps, gaps[:, column].argmin(), axis=0)
-    return ReadWindow(centre, others, len(row.clicks), len(gaps), found)
+    found = len(clicked) - clicked.count(centre)
+    rows = np.setdiff1d(inside, sampled.rows)
+    by_clicks = Judged(rows, np.isin(rows, clicked).astype(float), np.ones(len(rows)))
+    return ReadWindow(centre, others, len(row.clicks), len(gaps), found, by_clicks)
