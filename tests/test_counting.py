@@ -96,7 +96,7 @@ def epithelium_of(logits):
     tissue = TissuePixels(mask, mask, mask, ~mask, ~mask, 0.008**2)
     index, faults = np.arange(logits.size).reshape(logits.shape), np.zeros((4, logits.size))
     draws = np.float32(logits).reshape(-1, 1)
-    kinds = TissueKinds(index, *np.nonzero(index >= 0), draws, None, *faults)
+    kinds = TissueKinds(index, *np.nonzero(index >= 0), draws, *faults)
     return find_epithelium(kinds, tissue)
 
 

@@ -1,6 +1,5 @@
 """The measures beyond the peak."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -28,11 +27,10 @@ from tools.simulated_histology import share_study
 
 
 def measured_result(root, path="a.png", spots=(), gap=1.0):
-    """Its epithelium is basal above y = 175, and each spot's cells lie `gap` times as far apart."""
+    """Its epithelium ends at x = 1050, and each spot's cells lie `gap` times as far apart."""
     result = built_result(root, path, spots)
     x, y = np.mgrid[62:1550:25, 62:550:25].reshape(2, -1)
-    squamous, basal = np.where(x < 1050, 9.0, -9.0), np.where(y < 175, 9.0, -9.0)
-    samples = TissueSamples(np.column_stack([x, y]) * MPP, squamous, basal)
+    samples = TissueSamples(np.column_stack([x, y]) * MPP, np.where(x < 1050, 9.0, -9.0))
     centre = np.array(spots[0].centre) * MPP
     points = centre + (result.replicates.points - centre) * gap
     result = replace(
@@ -78,14 +76,13 @@ def test_grades_change_at_their_limits():
     assert scores.inflammation.grade == [0.2, 0.2, 0.4, 0.2]
     assert scores.inflammation.stage == [0.25] * 4
     assert scores.abscesses.grade == [0.125, 0.25, 0.25, 0.375]
-    assert scores.basal_zone.grade is None and len(scores.not_measured) == 6
+    assert "basal zone hyperplasia" in scores.not_measured and len(scores.not_measured) == 6
 
 
 def test_decisions_count_in_every_measure(tmp_path):
     spots = [Spot(WEST, 20, 0.999)]
     result = measured_result(tmp_path, spots=spots, gap=0.4)
     before = result.findings.histology
-    assert before.basal_share.value == pytest.approx(0.25, abs=0.01)
     assert before.share_at_least_15.value > 0.2
     assert before.largest_abscess.value == 20
 
@@ -96,7 +93,6 @@ def test_decisions_count_in_every_measure(tmp_path):
     ]
     write_review(tmp_path / "out/a/a.review.geojson", result, *decisions)
     after = eosin_tf.load_result(tmp_path / "out/a").reviewed_histology()
-    assert after.basal_share.value == pytest.approx(1 / 3, abs=0.01)
     assert after.share_at_least_15.value == 0 and after.largest_abscess.value < 3
     (row,) = table(tmp_path / "out")
     assert (row["largest_abscess"], row["reviewed_share_at_least_15"]) == ("20", "0.0")
@@ -112,7 +108,6 @@ def test_a_study_gives_each_measures_change(tmp_path):
     study_of(tmp_path, "name,patient,visit\na,P1,baseline\nb,P1,week 12")
     changes = {row["measure"]: row for row in rows_of(tmp_path / "out/histology.csv")}
     assert float(changes["largest_abscess"]["change"]) == -15
-    assert float(changes["basal_share"]["change_low"]) == 0  # Both share the model's error.
     assert "Cells in the largest cluster" in (tmp_path / "out/study.html").read_text()
 
 
@@ -147,16 +142,3 @@ def test_the_basal_zone_is_a_kind_of_epithelium(tmp_path):
     assert np.mean(patch.labels == BASAL) == 0.25 and np.mean(patch.labels == ABOVE_BASAL) == 0.75
     counted = eosin_tf.analyse(image, mpp=0.5, roi=labels).findings.cells
     assert counted.detected == 9
-
-
-@pytest.mark.xfail(strict=True, reason="This tangential section reads 0.45.")
-def test_healthy_epithelium_has_a_thin_basal_zone(real_data, tmp_path):
-    (summary,) = eosin_tf.predict(real_data / "slides/no-eoe.svs", out=tmp_path)
-    assert summary["histology"]["basal_share"]["value"] < 0.25
-
-
-def test_the_basal_zone_is_outlined_and_the_lesser_part_when_healthy(real_data, tmp_path):
-    (summary,) = eosin_tf.predict(real_data / "slides/no-eoe.svs", out=tmp_path)
-    assert 0.02 < summary["histology"]["basal_share"]["value"] < 0.5
-    features = json.loads((tmp_path / "no-eoe/tissue.geojson").read_text())["features"]
-    assert "Basal zone" in {one["properties"]["classification"]["name"] for one in features}

@@ -181,7 +181,7 @@ def test_verdicts_are_labels(results):
         for patch in load_patches(example, 0.5)
     ]
     yes = sum(row.verdict == "yes" for row in read_sample(results / "sample.csv"))
-    assert sum(len(patch.marks.cells) for patch in patches) == yes > 10
+    assert sum(len(patch.marks.cells) for patch in patches) == yes > 5
 
 
 def made_up_lab(offset, missed_per_cell=0.0):

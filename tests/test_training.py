@@ -13,7 +13,6 @@ from scipy.special import expit
 import eosin_tf
 from eosin_tf import UserError
 from eosin_tf.images.synthetic import synthetic_tissue
-from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Reading, find_examples, load_patches
 from eosin_tf.metrics.comparison import Comparison
 from eosin_tf.model.calibration import Calibration
@@ -21,14 +20,13 @@ from eosin_tf.model.description import SEGMENTER, weights_file
 from eosin_tf.model.loading import load_model
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.builder import build_network
-from eosin_tf.network.presets import PRESETS, Design
+from eosin_tf.network.presets import Design
 from eosin_tf.network.recipe import Recipe
 from eosin_tf.training import loop
-from eosin_tf.training.calibrate import fit_calibration
+from eosin_tf.training.calibrate import fit_calibration, refit_to_patients
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import prior_loss
 from eosin_tf.training.placement import Placement
-from eosin_tf.training.second_look_task import SecondLookTask
 from eosin_tf.training.split import Split, split_patches
 from eosin_tf.training.store import store_patches
 from eosin_tf.training.unet_task import UNetTask
@@ -144,17 +142,6 @@ def test_batches_are_seeded(patches):
     assert not np.array_equal(images(0, 1), images(0, 2))
 
 
-def test_the_second_look_can_leave_an_image_out(patches, model):
-    def objects(weight):
-        metadata = patches[0].example.metadata | {"second_look_weight": weight}
-        first = replace(patches[0], example=replace(patches[0].example, metadata=metadata))
-        split = Split([first, patches[1]], [], "group")
-        design, segmenter = PRESETS["default"].second_look, load_networks(model).segmenter
-        return SecondLookTask(design, split, segmenter).objects
-
-    assert 0 < objects("0") <= objects("") - len(patches[0].marks)
-
-
 @pytest.mark.parametrize("side", [32, 97, 160])
 def test_foreign_pictures_replace_a_crop(side):
     crop, random = synthetic_tissue(160, 3)[0][:side, :side].copy(), np.random.default_rng(0)
@@ -186,6 +173,21 @@ def test_calibration_recovers_a_known_one(dataset):
     assert (fit.slope, fit.intercept, fit.offset_spread, fit.missed_per_cell) == pytest.approx(
         (1.5, -1, 1, 0.25), rel=0.2
     )
+
+
+def test_more_patients_set_the_level_and_leave_the_shape(dataset):
+    random, comparisons = np.random.default_rng(0), []
+    for _ in range(30):
+        logits = random.normal(-1, 2, 100)
+        is_true = random.random(100) < expit(logits + 0.8)
+        marks = SimpleNamespace(weights=np.ones(is_true.sum()), cells=np.ones(is_true.sum()))
+        partners = np.where(is_true, 0, -1)
+        comparisons.append(Comparison(scored_candidates(expit(logits)), marks, partners))
+    example = find_examples([dataset], Reading())[0]
+    examples = [replace(example, group=str(n), image_hash=str(n)) for n in range(30)]
+    fit = refit_to_patients(Calibration(offset_spread=0.6), comparisons, examples)
+    assert fit.slope == 1 and fit.intercept == pytest.approx(0.8, abs=0.15)
+    assert fit.offset_spread < 0.4
 
 
 def test_cut_weights_are_refused(run, tmp_path):

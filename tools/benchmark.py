@@ -124,10 +124,12 @@ def _predict_slide(slide: Path, work: Path, runs: int, *options: str) -> tuple[f
     return sorted(timed, key=lambda run: run[0])[runs // 2]
 
 
+def _shared_slides(data: Path) -> list[Path]:
+    return [data / f"slides/{name}.svs" for name in ("eoe-biopsy", "junction", "duodenum")]
+
+
 def slides(data: Path, work: Path) -> Rows:
-    eoe, junction, duodenum = (
-        data / f"slides/{name}.svs" for name in ("eoe-biopsy", "junction", "duodenum")
-    )
+    eoe, junction, duodenum = _shared_slides(data)
     seconds, note, stages = _predict_slide(eoe, work, 3)
     yield "EoE slide", seconds, note
     yield from ((f"… {stage}", took, "") for stage, took in stages.items())
@@ -136,12 +138,16 @@ def slides(data: Path, work: Path) -> Rows:
     _command("predict", eoe, "--out", work / "again")
     again, _ = _command("predict", eoe, "--hpf_mm2=0.3", "--out", work / "again")
     yield "EoE slide again from its stored scan", again, ""
+    yield "Junction slide", *_predict_slide(junction, work, 1)[:2]
+    yield "Duodenum slide", *_predict_slide(duodenum, work, 1)[:2]
+
+
+def other_slides(data: Path, work: Path) -> Rows:
+    eoe, junction, duodenum = _shared_slides(data)
     glass = np.full((16_384, 16_384, 3), 243, np.uint8)
     rescanned = partial(rescanned_slide, duodenum)
     for name, slide, runs in (
-        ("Junction slide", junction, 3),
-        ("Duodenum slide", duodenum, 3),
-        ("The same at 0.46 µm", rescanned(work / "20x.svs", 0.46, JPEG), 1),
+        ("Duodenum at 0.46 µm", rescanned(work / "20x.svs", 0.46, JPEG), 1),
         ("The same at 0.23 µm", rescanned(work / "40x.svs", 0.23, JPEG), 1),
         ("The same at 0.25 µm in JPEG 2000", rescanned(work / "jp2.svs", 0.25, JPEG_2000), 1),
         ("67 mm² of bare glass", write_slide(work / "glass.svs", glass), 3),
@@ -235,7 +241,7 @@ def _processor() -> str:
 
 def benchmark(data: str, only: str | tuple[str, ...] = ()) -> None:
     yardstick = plain_pass()
-    for part in (network, slides, search, commands, cohort, review, modelling):
+    for part in (network, slides, other_slides, search, commands, cohort, review, modelling):
         if not only or part.__name__ in only:
             # Measured between the rows too, since a shared machine's speed drifts.
             passes, rows = [median_seconds(yardstick)], []

@@ -19,8 +19,9 @@ from eosin_tf.model.loading import load_model
 from eosin_tf.network.presets import PRESETS
 from eosin_tf.network.startup import load_tensorflow
 from eosin_tf.storage import Json
-from tools.rebuild import LEFT_OUT_SOURCE, lizard_whole_cells, train_teacher
+from tools.rebuild import lizard_whole_cells
 from tools.tables import publish, table
+from tools.training_data import LEFT_OUT_SOURCE
 
 _HALF_MILLION_WIDTHS = {
     "paper": None,
@@ -114,7 +115,7 @@ def presets(data: str, work: str) -> None:
 
 
 def fine_tuning(data: str, work: str, images: int = 12) -> None:
-    """Fine-tune the teacher on a few images of the source that it lacks, and score the rest."""
+    """Fine-tune `default` on a few images of the source that it lacks, and score the rest."""
     scratch, source = Path(work), LEFT_OUT_SOURCE
     lizard = lizard_whole_cells(Path(data), scratch)
     names = sorted(name for name, row in _metadata(lizard).items() if row["source"] == source)
@@ -123,11 +124,11 @@ def fine_tuning(data: str, work: str, images: int = 12) -> None:
     rest = subset(
         lizard, scratch / f"{source}_rest", lambda name, _: name in names and name not in few
     )
-    before = train_teacher(Path(data), scratch)
-    after = eosin_tf.train(lab, out=scratch / f"run_tuned_to_{source}", init=before, steps=600)
-    for run in (before, after):
-        eosin_tf.evaluate(rest, out=run / "scores", model=run)
-    scores = [read_metrics(run / "scores" / METRICS).overall for run in (before, after)]
+    tuned = eosin_tf.train(lab, out=scratch / f"run_tuned_to_{source}", init="default", steps=600)
+    scores = []
+    for name, model in {"before": "default", "after": str(tuned)}.items():
+        eosin_tf.evaluate(rest, out=scratch / f"scores_{name}", model=model)
+        scores.append(read_metrics(scratch / f"scores_{name}" / METRICS).overall)
     figures = (
         "cells_labelled",
         "cell_f1",

@@ -2,7 +2,7 @@
 
     python -m tools.figures DATA WORK [--only STEP,STEP]
 
-WORK is that of `tools.rebuild`, whose teacher shows what happens in a lab that training never saw.
+WORK is that of `tools.rebuild`, whose folds show what happens on tissue that training never saw.
 `main` lists the steps. Score report-only data with a frozen model, never to choose one.
 """
 
@@ -23,8 +23,8 @@ from eosin_tf.result import histology
 from eosin_tf.result.counts import ImagePeak
 from eosin_tf.result.wording import percent
 from eosin_tf.storage import write_json
-from tools.histology_figures import abscesses, basal_zone
-from tools.lab_figures import labs, left_out
+from tools.histology_figures import abscesses
+from tools.lab_figures import folds, labs, left_out
 from tools.rebuild import ROOT, SAVED_MODELS
 from tools.shift_figures import moved_cells, robustness, trust
 from tools.simulated_histology import share_study
@@ -201,8 +201,8 @@ def demo(data: Path, work: Path) -> None:
 
 
 def main(data: str, work: str, only: str | tuple[str, ...] = ()) -> None:
-    report_only = (test, slides, trust, robustness, moved_cells, basal_zone, abscesses)
-    for step in (*report_only, left_out, labs, int8, simulation, card, demo):
+    report_only = (test, slides, trust, robustness, moved_cells, abscesses)
+    for step in (*report_only, folds, left_out, labs, int8, simulation, card, demo):
         if not only or step.__name__ in only:
             step(Path(data), Path(work))
 

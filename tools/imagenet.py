@@ -15,12 +15,11 @@ def _units() -> dict[str, tuple[str, str]]:
     """For each of our convolutions, timm's names of it and of its batch norm."""
     units = {"stem": ("conv1", "bn1")}
     for stage in _STAGES:
-        for block in (0, 1):
-            ours, theirs = f"layer{stage}_{block}", f"layer{stage}.{block}"
-            for number in (1, 2):
-                units[f"{ours}_conv{number}"] = (f"{theirs}.conv{number}", f"{theirs}.bn{number}")
-            if stage > 1 and block == 0:
-                units[f"{ours}_downsample"] = (f"{theirs}.downsample.0", f"{theirs}.downsample.1")
+        ours, theirs = f"layer{stage}_0", f"layer{stage}.0"
+        for number in (1, 2):
+            units[f"{ours}_conv{number}"] = (f"{theirs}.conv{number}", f"{theirs}.bn{number}")
+        if stage > 1:
+            units[f"{ours}_downsample"] = (f"{theirs}.downsample.0", f"{theirs}.downsample.1")
     return units
 
 

@@ -1,9 +1,10 @@
 """What happens in a lab that training never saw, and after its calibration.
 
-These steps of `tools.figures` use the teacher of `tools.rebuild`: the same recipe at half the
-length, without one patient and one of Lizard's sources.
+These are steps of `tools.figures`. Most use the first fold of `tools.rebuild`, which has learnt
+nothing from the validation patients or from one of Lizard's sources.
 """
 
+import csv
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -19,13 +20,15 @@ from eosin_tf.metrics.comparison import Comparison, compare
 from eosin_tf.metrics.scores import auroc
 from eosin_tf.model.loading import Model, load_model
 from eosin_tf.training.augment import retint, weaken_a_dye
-from tools.rebuild import LEFT_OUT_PATIENT, LEFT_OUT_SOURCE
+from tools.cross_calibration import PATIENTS_FILE
+from tools.rebuild import FINISHED
 from tools.simulated_labs import Lab, simulate_lab
 from tools.tables import PAGE, publish, table
-from tools.training_data import examples_in
+from tools.training_data import LEFT_OUT_SOURCE, examples_in
 
 _ATLAS, _SHIFTED, _LIZARD = "Atlas patients", "The same, stain shifted", "Lizard's other sources"
 _GLAS, _APPENDICITIS = "GlaS", "Appendicitis"
+_INFLAMED_PATIENT = "appendicitis"
 Counted = list[tuple[Comparison, ImageCount]]
 
 
@@ -43,16 +46,39 @@ def _count(examples: Sequence[Example], model: Model, is_shifted: bool = False) 
 
 @cache
 def _held_out(work: Path) -> dict[str, Counted]:
-    teacher, unseen = load_model(work / "teacher"), examples_in(work / "left_out")
+    model = load_model(work / "default")
     held_out = [e for e in examples_in(work / "cells") if e.metadata["split"] == "validation"]
     atlas = [example for example in held_out if example.metadata["source"] == "atlas"]
+    usual = [example for example in atlas if example.group != _INFLAMED_PATIENT]
+    lizard = [example for example in held_out if example.name.startswith("lizard")]
     return {
-        _ATLAS: _count(atlas, teacher),
-        _SHIFTED: _count(atlas, teacher, is_shifted=True),
-        _LIZARD: _count([e for e in held_out if e.name.startswith("lizard")], teacher),
-        _GLAS: _count([e for e in unseen if e.metadata["source"] == LEFT_OUT_SOURCE], teacher),
-        _APPENDICITIS: _count([e for e in unseen if e.group == LEFT_OUT_PATIENT], teacher),
+        _ATLAS: _count(usual, model),
+        _SHIFTED: _count(usual, model, is_shifted=True),
+        _LIZARD: _count([e for e in lizard if e.metadata["source"] != LEFT_OUT_SOURCE], model),
+        _GLAS: _count([e for e in lizard if e.metadata["source"] == LEFT_OUT_SOURCE], model),
+        _APPENDICITIS: _count([e for e in atlas if e.group == _INFLAMED_PATIENT], model),
     }
+
+
+def folds(data: Path, work: Path) -> None:
+    """Each patient's count by the second look that left them out."""
+    with (work / FINISHED / PATIENTS_FILE).open(newline="") as file:
+        patients = list(csv.DictReader(file))
+    labelled, counts = (
+        np.array([float(one[column]) for one in patients]) for column in ("labelled", "count")
+    )
+    rows = []
+    for title, chosen in (("10 or more", labelled >= 10), ("Fewer", labelled < 10)):
+        sums = (f"{values[chosen].sum():.0f}" for values in (labelled, counts))
+        rows.append([title, chosen.sum(), *sums])
+    ratios = np.quantile(counts[labelled >= 10] / labelled[labelled >= 10], np.linspace(0, 1, 5))
+    quartiles = ", ".join(f"{ratio:.2f}" for ratio in ratios)
+    inflamed = next(one["count"] for one in patients if one["patient"] == _INFLAMED_PATIENT)
+    text = table(["Labelled cells", "Patients", "Labelled count", "Count"], rows)
+    text += f"\n\nCount over labels in the first row, from least to most by quartile: {quartiles}."
+    publish(
+        PAGE, "folds", f"{text}\nThe appendicitis, which has no labelled cell, counts {inflamed}."
+    )
 
 
 def left_out(data: Path, work: Path) -> None:
@@ -75,7 +101,7 @@ def left_out(data: Path, work: Path) -> None:
 
 
 def labs(data: Path, work: Path) -> None:
-    sets, base = _held_out(work), load_model(work / "teacher").calibration
+    sets, base = _held_out(work), load_model(work / "default").calibration
     cases = [(name, 0.0) for name in (_ATLAS, _SHIFTED, _LIZARD, _GLAS)] + [(_SHIFTED, 0.1)]
     rows = []
     for name, slip_rate in cases:

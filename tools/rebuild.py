@@ -12,13 +12,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import fire
 
 import eosin_tf
-from eosin_tf.labels.datasets import Example, load_patches
-from eosin_tf.model.loading import SHIPPED, Model, load_model
-from eosin_tf.network.presets import MODEL_MPP
+from eosin_tf.labels.datasets import Reading, find_examples
+from eosin_tf.model.description import SECOND_LOOK, SEGMENTER, TISSUE
+from eosin_tf.model.loading import SHIPPED, load_model
+from eosin_tf.network.startup import load_tensorflow_for_training
+from eosin_tf.training.data import prepare_data
+from eosin_tf.training.plan import make_plan
 from tools import training_data as folders
 from tools.training_data import Entry, as_entry, examples_in, write_folder
 from tools.whole_cells import whole_cells
@@ -26,13 +30,9 @@ from tools.whole_cells import whole_cells
 ROOT = Path(__file__).parent.parent
 SAVED_MODELS = {"default": ROOT / "saved_models/eosin", "paper": ROOT / "saved_models/paper"}
 LICENCE = "CC-BY-NC-SA-4.0"
-# The teacher sees neither, so it also shows what happens on a new patient and in a new lab.
-LEFT_OUT_PATIENT, LEFT_OUT_SOURCE = "appendicitis", "glas"
-_TEACHER_STEPS = 4500
-# Lizard stands in the data twice, with its own labels and with the teacher's.
-_LIZARD_WEIGHT, _GRADED_LIZARD_WEIGHT, _SLIDE_WEIGHT = "0.6", "0.35", "0.5"
-# The teacher's grades would only teach the second look its teacher's mistakes.
-_FOR_THE_UNET_ONLY = {"second_look_weight": "0", "split": "train"}
+FINISHED = (
+    "finished"  # In WORK, beside the run of `train`, which holds its validation patients out.
+)
 
 
 def lizard_whole_cells(data: Path, work: Path) -> Path:
@@ -41,62 +41,53 @@ def lizard_whole_cells(data: Path, work: Path) -> Path:
     return work / "lizard_whole_cells"
 
 
-def is_left_out(example: Example) -> bool:
-    return example.group == LEFT_OUT_PATIENT or example.metadata.get("source") == LEFT_OUT_SOURCE
-
-
-def labelled_cells(data: Path, work: Path, left_out: bool) -> Path:
-    """The given labels of cells with fixed splits: those that the teacher sees, or the others."""
+def labelled_cells(data: Path, work: Path) -> Path:
+    """The given labels of cells, with fixed splits."""
 
     def entries() -> Iterator[Entry]:
         origins = {
             data / "cells/train": {"source": "atlas"},
             data / "cells/more": {"source": "atlas"},
-            lizard_whole_cells(data, work): {"training_weight": _LIZARD_WEIGHT},
+            lizard_whole_cells(data, work): {},
             data / "negatives": {},
         }
         for origin, columns in origins.items():
             for example in examples_in(origin):
-                if is_left_out(example) == left_out:
-                    # Two folders may use one name.
-                    name = f"{origin.name}_{example.name}"
-                    yield replace(as_entry(example, **columns), name=name)
-        if not left_out:
-            yield from folders.healthy_tiles(data)
+                name = f"{origin.name}_{example.name}"  # Two folders may use one name.
+                yield replace(as_entry(example, **columns), name=name)
+        yield from folders.healthy_tiles(data)
 
-    return write_folder(work / ("left_out" if left_out else "cells"), entries)
-
-
-def train_teacher(data: Path, work: Path) -> Path:
-    """The `default` preset's networks for cells, trained half as long."""
-    cells = labelled_cells(data, work, left_out=False)
-    return eosin_tf.train(cells, out=work / "teacher", steps=_TEACHER_STEPS)
+    return write_folder(work / "cells", entries)
 
 
 def default_data(data: Path, work: Path) -> list[Path]:
-    """All given labels, the teacher's grades, and the kinds of tissue."""
-    teacher = load_model(train_teacher(data, work))
-    cells = [labelled_cells(data, work, left_out) for left_out in (False, True)]
-    graded = write_folder(work / "graded", partial(_graded, data, teacher))
+    """All given labels of cells, and the kinds of tissue."""
     tissue = write_folder(work / "tissue", partial(folders.tissue_tiles, data))
     more_tissue = write_folder(work / "more_tissue", partial(folders.more_tissue, data))
-    return [*cells, graded, tissue, more_tissue]
+    return [labelled_cells(data, work), tissue, more_tissue]
 
 
-def _graded(data: Path, teacher: Model) -> Iterator[Entry]:
-    """Tissue that has no graded labels, with the teacher's. None of it validates."""
-    for example in examples_in(data / "lizard/train"):
-        if not folders.is_validation(example):
-            (patch,) = load_patches(example, MODEL_MPP)
-            row = example.metadata | {"source": "Lizard, model-graded", "label_origin": "teacher"}
-            row |= {"training_weight": _GRADED_LIZARD_WEIGHT} | _FOR_THE_UNET_ONLY
-            points = folders.graded_points(patch.image, teacher, patch.marks.cells)
-            yield Entry(example.name, example.image, points, row)
-    row = {"mpp": str(MODEL_MPP), "training_weight": _SLIDE_WEIGHT} | _FOR_THE_UNET_ONLY
-    row |= {"group": "eoe", "source": "EoE, model-graded"}
-    slide = data / "slides/eoe-biopsy.svs"
-    for name, pixels in folders.slide_tiles(slide, folders.LEFT_SECTION_ENDS):
-        yield Entry(name, pixels, folders.graded_points(pixels, teacher), row)
+def finish_default(run: Path, labelled: list[Path], folder: Path) -> Path:
+    """The run's model, with a second look from all patients."""
+    load_tensorflow_for_training()
+    from eosin_tf.training.outcome import CellFinder, Fitted, Outcome, save_model
+    from tools.cross_calibration import cross_calibrate, is_of_the_atlas
+
+    if (folder / "model").exists():
+        return folder
+    first, plan = load_model(run), make_plan(licence=LICENCE)
+    with TemporaryDirectory(dir=run.parent) as patches:
+        with_cells = [one for one in find_examples(labelled, Reading()) if one.marks_cells]
+        split = prepare_data(with_cells, plan, Path(patches)).cells
+        segmenter, second_look = (Fitted.stored(first, name) for name in (SEGMENTER, SECOND_LOOK))
+        start = CellFinder(segmenter, second_look, first.threshold, first.calibration)
+        finished = cross_calibrate(start, split, plan, folder)
+    learnt = {patch.example.image_hash for patch in split.validation if is_of_the_atlas(patch)}
+    seen = [replace(one, role="training") if one.hash in learnt else one for one in first.data]
+    record = replace(first.run, validation=finished.scores)
+    outcome = Outcome(finished.cells, Fitted.stored(first, TISSUE), first.familiar, record)
+    save_model(outcome, plan, seen, folder / "model")
+    return folder
 
 
 def rebuild(preset: str, data: str, work: str) -> None:
@@ -107,6 +98,8 @@ def rebuild(preset: str, data: str, work: str) -> None:
     else:
         labelled = [lizard_whole_cells(source, scratch), source / "negatives"]
     run = eosin_tf.train(*labelled, out=scratch / preset, preset=preset, licence=LICENCE)
+    if preset == "default":
+        run = finish_default(run, labelled, scratch / FINISHED)
     about = (SHIPPED / preset / "about.json").read_bytes()
     shutil.rmtree(SHIPPED / preset)
     shutil.copytree(run / "model", SHIPPED / preset)

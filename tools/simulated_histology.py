@@ -31,7 +31,7 @@ def share_study(slides: int, seed: int = 0) -> ShareOutcome:
     """Each slide is a strip of epithelium with one to five lesions."""
     random, radius = np.random.default_rng(seed), field_radius(STANDARD_FIELD_MM2)
     grid = np.indices(_SIZE_UM // _SAMPLE_UM).reshape(2, -1).T * _SAMPLE_UM + _SAMPLE_UM / 2
-    samples = TissueSamples(grid, np.full(len(grid), 9.0), np.full(len(grid), np.nan))
+    samples = TissueSamples(grid, np.full(len(grid), 9.0))
     errors, covers = [], []
     for _ in range(slides):
         lesions = random.random((random.integers(1, 6), 2)) * _SIZE_UM

@@ -14,32 +14,24 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from eosin_tf.counting.probabilities import cell_probabilities
-from eosin_tf.detection.sampling import Sampling
-from eosin_tf.detection.scan import scan_array
 from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, find_tissue
 from eosin_tf.images.grid import Box, bounds_of
 from eosin_tf.images.sources import open_source
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.images.view import View
-from eosin_tf.inference.logistic import expit, logit
-from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Example, Reading, find_examples
-from eosin_tf.labels.markup import score_of
 from eosin_tf.labels.metadata import Row
 from eosin_tf.labels.shapes import SQUAMOUS
-from eosin_tf.metrics.matching import MATCH_UM, match
-from eosin_tf.model.loading import Model
 from eosin_tf.network.presets import MODEL_MPP
 from eosin_tf.storage import Json, json_hash, write_json
 
-LEFT_SECTION_ENDS = 37_888  # The right half of the EoE slide is never trained on.
-VALIDATION_PATIENTS = {"BS5", "BS22", "BS29", "giardia", "hac31", "lipoma", "morphea", "net"}
+VALIDATION_PATIENTS = {
+    "BS5", "BS22", "BS29", "appendicitis", "giardia", "hac31", "lipoma", "morphea", "net"
+}  # fmt: skip
+LEFT_OUT_SOURCE = "glas"  # No weight is fitted to it, so it shows what happens in a new lab.
 _LIZARD_VALIDATION_SHARE = 0.25
 _SLIDE_TILE = 512
 _NOT_SQUAMOUS = "Not squamous"
-_MARKED_LOGIT = 1.5
-_CERTAIN, _DOUBTFUL = 0.6, 0.33  # The scores from which `cells` calls a point so.
 
 
 @dataclass(frozen=True)
@@ -84,8 +76,8 @@ def _link(link: Path, target: Path) -> None:
     link.symlink_to(target.resolve())
 
 
-def _feature(geometry: shapely.Geometry, label: str | None, **measurements: float) -> Json:
-    properties = {"classification": label, "measurements": measurements}
+def _feature(geometry: shapely.Geometry, label: str | None) -> Json:
+    properties = {"classification": label}
     return {"type": "Feature", "geometry": geometry.__geo_interface__, "properties": properties}
 
 
@@ -94,7 +86,9 @@ def examples_in(folder: Path) -> list[Example]:
 
 
 def is_validation(example: Example) -> bool:
-    """Fixed patients of the atlas, and a quarter of Lizard's groups."""
+    """Fixed patients of the atlas, one of Lizard's sources, and some groups of the others."""
+    if example.metadata.get("source") == LEFT_OUT_SOURCE:
+        return True
     if example.metadata.get("label_origin") == "model-labelled":
         return example.group in VALIDATION_PATIENTS
     return int(json_hash(example.group), 16) % 100 < 100 * _LIZARD_VALIDATION_SHARE
@@ -107,15 +101,14 @@ def as_entry(example: Example, **columns: str) -> Entry:
     )
 
 
-def slide_tiles(slide: Path, right: int | None = None) -> Iterator[tuple[str, np.ndarray]]:
-    """The tiles of a slide that are mostly tissue, left of x = `right` in its own pixels."""
+def slide_tiles(slide: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """The tiles of a slide that are mostly tissue."""
     with open_source(slide) as source:
         assert source.pixel_size
         view = View(source, source.pixel_size[0], MODEL_MPP)
         mask = find_tissue(view).mask
         for box in view.bounds.pieces(_SLIDE_TILE):
-            is_allowed = right is None or box.right * view.scale < right
-            if is_allowed and mask[box.scaled(1 / MASK_DOWNSAMPLE).slices].mean() > 0.4:
+            if mask[box.scaled(1 / MASK_DOWNSAMPLE).slices].mean() > 0.4:
                 yield f"{slide.stem}_{box.left}_{box.top}", view.read(box)
 
 
@@ -135,47 +128,21 @@ def healthy_tiles(data: Path) -> Iterator[Entry]:
         yield Entry(name, pixels, [whole], row | side)
 
 
-def graded_points(
-    pixels: np.ndarray, teacher: Model, marked: np.ndarray | None = None
-) -> list[Json]:
-    """The whole picture as a checked region, with the teacher's score at each candidate.
-
-    Args:
-        pixels: At the model's pixel size.
-        teacher: The model that grades.
-        marked: `[cell, 2]`: where people have marked eosinophils, which raises the odds there.
-    """
-    candidates = scan_array(pixels, MODEL_MPP, load_networks(teacher), Sampling()).candidates
-    logits = logit(cell_probabilities(teacher.calibration, candidates))
-    if marked is not None:
-        order = np.argsort(-logits)
-        partners = match(candidates.centres[order], marked, MATCH_UM / MODEL_MPP)
-        logits[order[partners >= 0]] += _MARKED_LOGIT
-    features = [_feature(shapely.box(*bounds_of(pixels)), None)]
-    scores = score_of(expit(logits)).round(3).tolist()
-    for centre, score in zip(candidates.centres, scores, strict=True):
-        label = "Not eosinophil"
-        if score >= _DOUBTFUL:
-            label = "Eosinophil" if score >= _CERTAIN else "Doubtful"
-        features.append(_feature(shapely.Point(centre), label, score=score))
-    return features
-
-
 def tissue_tiles(data: Path) -> Iterator[Entry]:
     """The tiles with their kinds of tissue, and with the zones that `basal.csv` gives."""
-    zones = zone_points(data, "train")
+    zones = _zone_points(data)
     for example in examples_in(data / "tissue/train"):
         kinds = json.loads(example.labels.read_bytes())["features"]
         entry = as_entry(example, source="atlas tissue")
         yield replace(entry, labels=kinds + zones[example.name])
 
 
-def zone_points(data: Path, part: str) -> defaultdict[str, list[Json]]:
+def _zone_points(data: Path) -> defaultdict[str, list[Json]]:
     """By the name of their tile."""
     points = defaultdict[str, list[Json]](list)
     with (data / "tissue/basal.csv").open(newline="") as file:
         for row in csv.DictReader(file):
-            if row["part"] == part:
+            if row["part"] == "train":
                 point = shapely.Point(float(row["x"]), float(row["y"]))
                 points[row["name"]].append(_feature(point, row["class"]))
     return points

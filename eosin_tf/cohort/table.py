@@ -67,10 +67,8 @@ class Row(Struct, frozen=True, kw_only=True):  # A dataclass this wide is slow t
     review_notes: str = ""
     share_at_least_15: float | None = None
     largest_abscess: float | None = None
-    basal_share: float | None = None
     reviewed_share_at_least_15: float | None = None
     reviewed_largest_abscess: float | None = None
-    reviewed_basal_share: float | None = None
     criterion: str = ""
     p_criterion: float | None = None
     criterion_mean: float | None = None

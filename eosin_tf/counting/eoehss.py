@@ -9,8 +9,8 @@ from eosin_tf.result.histology import Eoehss, FeatureScore, HistologyReplicates
 _PEAK_GRADES = (0, DIAGNOSTIC - 1, 59)
 _SHARE_STAGES = (0, 0.33, 0.66)
 _ABSCESS_GRADES = (ABSCESS_CELLS - 1, 9, 20)
-_BASAL_GRADES = (0.15, 0.33, 0.66)
-_NEVER_MEASURED = (
+_NOT_MEASURED = (
+    "basal zone hyperplasia",
     "eosinophil surface layering",
     "dilated intercellular spaces",
     "surface epithelial alteration",
@@ -31,11 +31,7 @@ def score_features(peaks: np.ndarray | None, measured: HistologyReplicates) -> E
     stage = _chances(measured.get("share_at_least_15"), _SHARE_STAGES)
     inflammation = FeatureScore(_chances(peaks, _PEAK_GRADES), stage)
     abscesses = FeatureScore(_chances(measured["largest_abscess"], _ABSCESS_GRADES))
-    basal_zone = FeatureScore(_chances(measured.get("basal_share"), _BASAL_GRADES))
-    not_measured = list(_NEVER_MEASURED)
-    if basal_zone.grade is None:
-        not_measured.insert(0, "basal zone hyperplasia")
-    return Eoehss(inflammation, abscesses, basal_zone, not_measured)
+    return Eoehss(inflammation, abscesses, list(_NOT_MEASURED))
 
 
 def _chances(values: np.ndarray | None, limits: tuple[float, ...]) -> list[float] | None:

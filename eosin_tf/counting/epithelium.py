@@ -52,14 +52,6 @@ class Epithelium:
             is_inside[rows] = by_replicate(logits[rows]) > offsets
         return is_inside
 
-    def basal_zone(self) -> np.ndarray | None:
-        """The part of `extent` that likely is basal. None if the network cannot tell."""
-        if self.kinds.basal is None:
-            return None
-        return np.asarray(
-            self.extent & _by_mask_pixel(self.kinds.as_map(self.kinds.basal > 0), self.mask)
-        )
-
     def _logits_at(self, points: np.ndarray) -> np.ndarray:
         rows = self.kinds.index[self.kinds.positions(points)]
         draws, positions = self.kinds.squamous, rows[rows >= 0]

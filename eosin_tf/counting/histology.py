@@ -26,8 +26,7 @@ from eosin_tf.result.histology import (
 )
 from eosin_tf.result.replicates import REPLICATES
 
-BASAL_SPREAD = 1.5  # The standard deviation of the offset by which patients differ, in logits.
-_FIELD_SAMPLES, _ZONE_SAMPLES = 800, 4000  # A field's count changes far more slowly than the zone.
+_FIELD_SAMPLES = 800
 _SURELY = 20.0  # The logit of what a person has drawn.
 _HARDLY_EPITHELIUM = -4.0
 _MOST_ABSCESSES, _ABSCESS_MARGIN_UM = 10, 8.0
@@ -72,10 +71,6 @@ def measure_histology(
     measured = {"largest_abscess": largest_cluster(positions, is_cell)}
     if result.findings.fields:
         measured["share_at_least_15"] = share_at_least_15(positions, weights, radius, samples)
-    if not np.isnan(samples.basal).any():
-        zones = _thinned(samples, _ZONE_SAMPLES)
-        is_basal = zones.basal[:, None] > BASAL_SPREAD * circumstances().basal_offset
-        measured["basal_share"] = _share(is_basal, zones)
     return measured
 
 
@@ -83,7 +78,7 @@ def share_at_least_15(
     positions: np.ndarray, weights: np.ndarray, radius: float, samples: TissueSamples
 ) -> np.ndarray:
     """`[replicate]`: the share of the epithelium on which such a field is centred. All in µm."""
-    centres = _thinned(samples, _FIELD_SAMPLES)
+    centres = _thinned(samples)
     counts = totals_in_fields(positions, weights, radius, centres.points)
     return _share(counts >= DIAGNOSTIC, centres)
 
@@ -128,7 +123,7 @@ def _possible_epithelium(result: ResultData, areas: list[AreaVerdict]) -> Tissue
             squamous[shapely.contains_xy(area.geometry, x, y)] = sign * _SURELY
     if not (squamous > 0).any():
         return None
-    return TissueSamples(samples.points, squamous, samples.basal)[squamous > _HARDLY_EPITHELIUM]
+    return TissueSamples(samples.points, squamous)[squamous > _HARDLY_EPITHELIUM]
 
 
 def _counts_any_tissue(result: ResultData) -> bool:
@@ -155,10 +150,10 @@ def _counts_here(result: ResultData, points: DecidedPoints, areas: list[AreaVerd
     return is_inside
 
 
-def _thinned(samples: TissueSamples, most: int) -> TissueSamples:
-    if len(samples) <= most:
+def _thinned(samples: TissueSamples) -> TissueSamples:
+    if len(samples) <= _FIELD_SAMPLES:
         return samples
-    return samples[np.linspace(0, len(samples) - 1, most).astype(int)]
+    return samples[np.linspace(0, len(samples) - 1, _FIELD_SAMPLES).astype(int)]
 
 
 def _share(is_so: np.ndarray, samples: TissueSamples) -> np.ndarray:

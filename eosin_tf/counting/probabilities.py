@@ -11,7 +11,9 @@ from eosin_tf.model.calibration import Calibration
 # Gauss-Hermite points for the mean over a standard normal offset.
 OFFSETS, _weights = np.polynomial.hermite_e.hermegauss(9)
 OFFSET_WEIGHTS = _weights / _weights.sum()
-_CROWDING_DOUBT = 0.5  # The standard deviation of a crowd's effect, as a share of that effect.
+# The standard deviation of a crowd's discount, as a share of it. A tenth of the draws then have
+# none, so that a 90% interval holds the count if the crowd is one of eosinophils.
+_CROWDING_DOUBT = 0.7
 
 
 def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:
@@ -25,9 +27,10 @@ def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.nd
     proposal = calibration.proposal_weight * logit(candidates.scores)
     crowd = calibration.crowding_weight * candidates.crowding
     shift = calibration.intercept + proposal + crowd
-    spread = np.hypot(_CROWDING_DOUBT * np.minimum(crowd, 0), candidates.novelty)
+    discount, novelty = -np.minimum(crowd, 0)[:, None], candidates.novelty[:, None]
     leanings = normal_quantiles(own.shape[1])
-    return own + shift[:, None] + spread[:, None] * leanings
+    doubt = np.hypot(_CROWDING_DOUBT * discount, novelty) * leanings
+    return own + shift[:, None] + np.minimum(doubt, discount + novelty * abs(leanings))
 
 
 def _typical_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:

@@ -27,14 +27,12 @@ class Circumstances:
         tissue_offset: Standard logistic: the shift of the epithelium's logit.
         missing: The factor, with mean 1, on the rates of missed cells.
         hidden_per_mm2: Cells in unreadable tissue.
-        basal_offset: Standard normal: the shift of the basal zone's logit.
     """
 
     offset: np.ndarray
     tissue_offset: np.ndarray
     missing: np.ndarray
     hidden_per_mm2: np.ndarray
-    basal_offset: np.ndarray
 
 
 @cache
@@ -48,7 +46,6 @@ def circumstances() -> Circumstances:
         tissue_offset=random.permutation(logit(quantiles)).astype(np.float32),
         missing=random.gamma(_MISSED_SHAPE, 1 / _MISSED_SHAPE, REPLICATES),
         hidden_per_mm2=random.permutation(np.where(quantiles < _HIDING_CHANCE, hidden, 0)),
-        basal_offset=random.permutation(normal),
     )
 
 

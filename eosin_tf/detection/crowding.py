@@ -27,9 +27,9 @@ _SECOND_LOOK_WEIGHT, _UNET_WEIGHT, _INTERCEPT = 0.85, 0.55, -1.5
 _LOOK_ALIKE, _LIKELY, _PLAIN = 0.05, (0.55, 0.95), (0.75, 0.95)
 # So many look-alikes are usual in any tissue, and so many more beside each likely eosinophil. With
 # fewer, a patient whose many cells all look doubtful would lose most of the count.
-_USUAL_PER_MM2, _USUAL_PER_CELL = 120, 10
+_USUAL_PER_MM2, _USUAL_PER_CELL = 150, 12
 _TINTING_PER_MM2 = DIAGNOSTIC / STANDARD_FIELD_MM2
-_TINT_WEIGHT = 0.15  # Against that of a crowd. More would be made up for in sparse tissue.
+_TINT_WEIGHT = 0.11  # Against that of a crowd. More would be made up for in sparse tissue.
 
 
 def rough_logits(second_look_logits: np.ndarray, unet_scores: np.ndarray) -> np.ndarray:

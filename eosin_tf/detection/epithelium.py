@@ -37,7 +37,6 @@ class TissueKinds:
         index: `[rows, columns]` of positions: the row in the arrays below, or -1.
         rows: `[position]`: its row in that grid, as `columns` has its column.
         squamous: `[position, draw]`: logits of squamous epithelium.
-        basal: `[position]`: the mean logit of the basal zone; None if the network cannot tell.
         too_large: `[position]`: the probability that everything looks twice its size.
         too_small: The same for half its size.
         foreign: The probability that it is no H&E section of tissue.
@@ -48,7 +47,6 @@ class TissueKinds:
     rows: np.ndarray
     columns: np.ndarray
     squamous: np.ndarray
-    basal: np.ndarray | None
     too_large: np.ndarray
     too_small: np.ndarray
     foreign: np.ndarray
@@ -81,7 +79,6 @@ class Answers(Rows):
     rows: np.ndarray
     columns: np.ndarray
     squamous: np.ndarray
-    basal: np.ndarray
     faults: np.ndarray
 
 
@@ -105,7 +102,7 @@ def classify_tissue(
     wanted = tissue.wanted_in(view, TISSUE_SHRINK)
     none = np.empty(0, int)
     no_draws, no_faults = (np.empty((0, size), np.float32) for size in (len(masks), len(_FAULTS)))
-    empty = Answers(none, none, no_draws, np.empty(0, np.float32), no_faults)
+    empty = Answers(none, none, no_draws, no_faults)
     positions = Answers.concatenate([empty, *over_tiles(view, classify, _TILE, _HALO, wanted)])
     return kinds_of(positions, has_tissue, runner)
 
@@ -127,8 +124,7 @@ def answer(
     }
     never = np.zeros_like(draws["squamous"]) - np.inf
     faults = [expit(draws.get(name, never)).mean(1) for name in _FAULTS]
-    basal = draws.get("basal", never).mean(1)
-    return Answers(rows, columns, draws["squamous"], basal, np.stack(faults, axis=1))
+    return Answers(rows, columns, draws["squamous"], np.stack(faults, axis=1))
 
 
 def kinds_of(answers: Answers, has_tissue: np.ndarray, runner: Runner) -> TissueKinds:
@@ -136,5 +132,4 @@ def kinds_of(answers: Answers, has_tissue: np.ndarray, runner: Runner) -> Tissue
     rows, columns = answers.rows, answers.columns
     index = np.full(has_tissue.shape, -1, np.int32, like=rows)
     index[rows, columns] = np.arange(rows.size, like=rows)
-    basal = answers.basal if runner.architecture.tells_basal else None
-    return TissueKinds(index, rows, columns, answers.squamous, basal, *answers.faults.T)
+    return TissueKinds(index, rows, columns, answers.squamous, *answers.faults.T)

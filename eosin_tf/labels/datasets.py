@@ -83,11 +83,6 @@ class Example:
         """How often training draws from it, relative to other images."""
         return float(self.metadata.get("training_weight") or 1)
 
-    @property
-    def second_look_weight(self) -> float:
-        """The same for the second look, which may leave it out."""
-        return float(self.metadata.get("second_look_weight") or self.training_weight)
-
 
 def find_examples(folders: Sequence[PathLike], options: Reading) -> list[Example]:
     """Check every file, and raise one error that lists all the problems."""

@@ -13,11 +13,7 @@ from eosin_tf.limits import MAX_TISSUE_MPP, MIN_MPP
 
 Row = dict[str, str]
 _SPLITS = {"val": "validation", "training": "train"}
-_NUMBER_RANGES = {
-    "mpp": (MIN_MPP, MAX_TISSUE_MPP),
-    "training_weight": (0.001, 1000),
-    "second_look_weight": (0, 1000),
-}
+_NUMBER_RANGES = {"mpp": (MIN_MPP, MAX_TISSUE_MPP), "training_weight": (0.001, 1000)}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import shapely
 
-from eosin_tf.labels.shapes import BASAL_ZONE, SQUAMOUS, Annotations, Shape, gather
+from eosin_tf.labels.shapes import SQUAMOUS, Annotations, Shape, gather
 from eosin_tf.storage import Json
 
 # QuPath throws on a class without a colour.
@@ -20,7 +20,6 @@ COLOURS = {
     "Excluded": [120, 120, 120],
     "Included": [0, 188, 212],
     SQUAMOUS: [0, 188, 212],
-    BASAL_ZONE: [63, 81, 181],
 }
 
 

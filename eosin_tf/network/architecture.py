@@ -29,7 +29,7 @@ class Architecture:
         dropout_from: The stage from which every convolution has dropout before it. The earlier
             stages run once for all draws. By default the head of `strided`, else the encoder.
         tells_swaps: Whether a tissue network has an output for swapped red and blue.
-        tells_basal: The same for the basal zone.
+        tells_basal: The same for the basal zone, which it learns on the side. Nothing reads it.
     """
 
     widths: tuple[int, ...]

@@ -41,11 +41,11 @@ _SEGMENTER = Design(
     Architecture((16, 32, 80), "strided", 0.1, head_width=32, normalised=True, dropout_from="head"),
     replace(
         _STRONG,
-        steps=9000,
+        steps=8000,
         batch=24,
         crop=96,
         dice=0.5,
-        paste=0.1,
+        paste=0.3,
         mine=0.3,
         tolerance=0.7,
         outliers=0.12,
@@ -55,10 +55,10 @@ _SECOND_LOOK = Design(
     Architecture((64, 128, 256), "resnet", 0.1, head_width=64, dropout_from="head"),
     replace(
         _STRONG,
-        steps=3200,
+        steps=4500,
         batch=64,
         crop=CROP,
-        learning_rate=1e-3,
+        learning_rate=1.5e-3,
         weight_decay=0.05,
         paste=0.3,
         outliers=0.02,
@@ -75,7 +75,7 @@ _TISSUE = Design(
         tells_swaps=True,
         tells_basal=True,
     ),
-    replace(_STRONG, steps=9000, batch=16, crop=160, paste=0.25, outliers=0.1),
+    replace(_STRONG, steps=7000, batch=16, crop=160, paste=0.25, outliers=0.1),
 )
 _ADORNO_WIDTHS = (32, 64, 128, 256, 512)
 PRESETS = {

@@ -36,7 +36,6 @@ class Conv:
 
 Apply = Callable[[Conv, tf.Tensor], tf.Tensor]
 Levels = list[tf.Tensor]  # Feature maps, finest first. Only an encoder returns more than one.
-_ENLARGED_CROP = 64  # ImageNet's filters suit larger objects than a cell is at 20×.
 
 
 def run_stages(
@@ -52,7 +51,7 @@ def run_stages(
 def _input(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
     (image,) = levels
     if architecture.takes_whitened_crops:
-        return [layers.Resizing(_ENLARGED_CROP, _ENLARGED_CROP)(image)]
+        return levels
     if not architecture.normalised:
         return [layers.Rescaling(1 / 64, -2.5)(image)]  # Centred near the colour of tissue.
     whole = CROP if architecture.block == "crop" else 0
@@ -100,11 +99,10 @@ def _encoder(architecture: Architecture, conv: Apply, levels: Levels) -> Levels:
 
 
 def _resnet_features(architecture: Architecture, conv: Apply, x: tf.Tensor) -> tf.Tensor:
-    """A ResNet-18's stages, then the means over the whole crop and over its middle."""
+    """The first block of a ResNet-18's stages, then the means over all and over the middle."""
     for stage, width in enumerate(architecture.widths, 1):
         x = _resnet_block(conv, f"layer{stage}_0", x, width, halves=stage > 1)
-        x = _resnet_block(conv, f"layer{stage}_1", x, width, halves=False)
-    middle = layers.Cropping2D(x.shape[1] // 4)(x)
+    middle = layers.Cropping2D(1)(x)
     means = [layers.GlobalAveragePooling2D(keepdims=True)(part) for part in (x, middle)]
     return layers.Concatenate()(means)
 

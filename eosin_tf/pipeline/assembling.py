@@ -61,14 +61,9 @@ def outline_regions(job: Job, counted: ImageCount, peaks: FoundPeaks) -> Regions
     if counted.epithelium is None:
         return Regions(roi, peaks.outlines)
     view = counted.scan.view
-
-    def outline(mask: np.ndarray) -> shapely.MultiPolygon:
-        traced = trace(mask, MASK_DOWNSAMPLE * view.scale) & shapely.box(*view.source.bounds)
-        return areas_of(shapely.set_precision(traced, 0.25))
-
-    basal = counted.epithelium.basal_zone()
-    basal_zone = None if basal is None else outline(basal)
-    return Regions(roi, peaks.outlines, outline(counted.epithelium.extent), basal_zone)
+    traced = trace(counted.epithelium.extent, MASK_DOWNSAMPLE * view.scale)
+    inside = shapely.set_precision(traced & shapely.box(*view.source.bounds), 0.25)
+    return Regions(roi, peaks.outlines, areas_of(inside))
 
 
 def sample_tissue(counted: ImageCount) -> TissueSamples | None:
@@ -81,8 +76,7 @@ def sample_tissue(counted: ImageCount) -> TissueSamples | None:
     rows = rows[:: len(rows) // _MOST_TISSUE_SAMPLES + 1]
     centres = (np.column_stack([kinds.columns[rows], kinds.rows[rows]]) + 0.5) * TISSUE_STRIDE
     squamous = kinds.squamous[rows].mean(1) + counted.epithelium.shifts[rows]
-    basal = np.full(len(rows), np.nan) if kinds.basal is None else kinds.basal[rows]
-    columns = (centres * counted.scan.view.mpp, squamous, basal)
+    columns = (centres * counted.scan.view.mpp, squamous)
     return TissueSamples(*(column.astype(np.float32) for column in columns))
 
 

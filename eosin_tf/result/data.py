@@ -22,14 +22,12 @@ class Regions:
     Attributes:
         roi: The region that the user marked.
         epithelium: What the model takes for squamous epithelium, if it can tell.
-        basal_zone: The same for the basal zone within that.
         fragments: The outline of each piece of tissue, by its `id` in the summary.
     """
 
     roi: shapely.Geometry | None = None
     fragments: dict[int, shapely.Geometry] = field(default_factory=dict)
     epithelium: shapely.Geometry | None = None
-    basal_zone: shapely.Geometry | None = None
 
 
 @dataclass(repr=False, eq=False)

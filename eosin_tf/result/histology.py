@@ -9,9 +9,8 @@ from eosin_tf.rows import Rows
 TITLES = {
     "share_at_least_15": "Share of the epithelium with 15 or more",
     "largest_abscess": "Cells in the largest cluster",
-    "basal_share": "Share that is basal zone",
 }
-SHARES = ("share_at_least_15", "basal_share")
+SHARES = ("share_at_least_15",)
 # `[replicate]` for each of `TITLES` that can be measured.
 HistologyReplicates = dict[str, np.ndarray]
 
@@ -30,7 +29,6 @@ class Histology:
 
     share_at_least_15: Measure | None = None
     largest_abscess: Measure | None = None
-    basal_share: Measure | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,6 @@ class Eoehss:
 
     inflammation: FeatureScore
     abscesses: FeatureScore
-    basal_zone: FeatureScore
     not_measured: list[str]
 
 
@@ -61,13 +58,11 @@ class Abscess:
 
 @dataclass(frozen=True)
 class TissueSamples(Rows):
-    """Evenly spread points of tissue, with the tissue network's mean logits.
+    """Evenly spread points of tissue, with the tissue network's mean logit of epithelium.
 
     Attributes:
         points: `[point, 2]`: x and y, in µm.
-        basal: NaN if the network cannot tell.
     """
 
     points: np.ndarray
     squamous: np.ndarray
-    basal: np.ndarray

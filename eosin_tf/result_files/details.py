@@ -48,7 +48,6 @@ class _Outlines:
     roi: bytes | None
     fragments: dict[int, bytes]
     epithelium: bytes | None
-    basal_zone: bytes | None = None
 
 
 def write_details(result: ResultData, path: Path) -> None:
@@ -57,7 +56,6 @@ def write_details(result: ResultData, path: Path) -> None:
         roi=shapely.to_wkb(regions.roi),
         fragments={number: shape.wkb for number, shape in regions.fragments.items()},
         epithelium=shapely.to_wkb(regions.epithelium),
-        basal_zone=shapely.to_wkb(regions.basal_zone),
     )
     encoded = {
         "outcomes": deflated(result.replicates.packed),
@@ -98,7 +96,6 @@ def read_details(path: Path) -> Details:
         roi=shapely.from_wkb(outlines.roi),
         fragments={number: shapely.from_wkb(data) for number, data in outlines.fragments.items()},
         epithelium=shapely.from_wkb(outlines.epithelium),
-        basal_zone=shapely.from_wkb(outlines.basal_zone),
     )
     replicates = Replicates(points, packed.reshape(len(points), -1))
     samples = TissueSamples(**tissue) if tissue else None

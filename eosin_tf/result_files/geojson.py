@@ -3,7 +3,7 @@
 import shapely
 
 from eosin_tf.labels.qupath import feature
-from eosin_tf.labels.shapes import BASAL_ZONE, SQUAMOUS
+from eosin_tf.labels.shapes import SQUAMOUS
 from eosin_tf.result.cells import Cell
 from eosin_tf.result.data import Regions
 from eosin_tf.result.summary import Summary
@@ -48,11 +48,9 @@ def fields_geojson(summary: Summary) -> Json:
 
 
 def tissue_geojson(regions: Regions, result_id: str) -> Json:
-    kinds = ((SQUAMOUS, regions.epithelium), (BASAL_ZONE, regions.basal_zone))
-    pieces = [(label, piece) for label, outline in kinds for piece in shapely.get_parts(outline)]
     features = [
-        feature(stable_id(result_id, "tissue", number), piece.__geo_interface__, label)
-        for number, (label, piece) in enumerate(pieces)
+        feature(stable_id(result_id, "tissue", number), piece.__geo_interface__, SQUAMOUS)
+        for number, piece in enumerate(shapely.get_parts(regions.epithelium))
     ]
     return _collection(features)
 

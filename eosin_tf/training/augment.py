@@ -21,6 +21,7 @@ _JPEG_BLOCK = 16
 _TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
 _FROM_YCBCR = np.linalg.inv(_TO_YCBCR)
 _BRIGHTEST_HOST = 225  # Cells are not pasted onto anything brighter: it is glass.
+MOVED_RADII = (9, 14)  # In pixels.
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,12 @@ def in_one_hue(image: np.ndarray) -> np.ndarray:
     """Its shades, all in its mean colour."""
     colour = np.array(cv2.mean(image)[:3]) + 1
     return cv2.transform(image, np.outer(colour, np.ones(3)) / colour.sum())
+
+
+def moved_disc(side: int, random: np.random.Generator) -> np.ndarray:
+    """Boolean `[side, side]`: what an object in the middle takes along when it is moved."""
+    distances = np.hypot(*(np.indices((side, side)) - side // 2))
+    return np.asarray(distances <= random.uniform(*MOVED_RADII))
 
 
 def blend(image: np.ndarray, donor: np.ndarray, shape: np.ndarray, corner: np.ndarray) -> bool:

@@ -37,6 +37,7 @@ _USUAL_LAB_SPREAD = 0.3
 _ENOUGH_CELLS = 30  # To take a source for a lab.
 # The offset stands for the relative error of large counts, which only such patients can show.
 _CROWDED_PATIENT = 10
+_FEW_IN_A_PATIENT, _FEW_IN_AN_IMAGE = 8, 4
 _STEEPENING, _MOST_SHIFT = 1.5, 1.5
 _EXTREME_LEVELS = 20  # The served mask's threshold stays this many steps away from 0 and 1.
 _NEARLY_BEST_F1 = 0.01
@@ -146,6 +147,39 @@ def fit_calibration(
     return replace(
         fitted, detection=detection, missed_per_cell=per_cell, missed_per_image=per_image
     )
+
+
+def refit_to_patients(
+    curve: Calibration, comparisons: Sequence[Comparison], examples: Sequence[Example]
+) -> Calibration:
+    """Keep a curve's shape, and take its level and its spread between patients from more of them.
+
+    The level is that which gives the least relative error in the counts of patients and of images,
+    those with only look-alikes too. All must be labelled by one convention.
+    """
+    outcomes = _Outcomes.pool(comparisons, examples)
+    images = np.repeat(np.arange(len(comparisons)), [len(c.candidates) for c in comparisons])
+    _, patients = np.unique(outcomes.patients, return_inverse=True)
+
+    def error(intercept: float) -> float:
+        typical = replace(curve, intercept=intercept, offset_spread=0)
+        chances = cell_probabilities(typical, outcomes.candidates)
+        by_patient = _relative_error(chances, outcomes.weights, patients, _FEW_IN_A_PATIENT)
+        return by_patient + _relative_error(chances, outcomes.weights, images, _FEW_IN_AN_IMAGE)
+
+    bounds = (curve.intercept - _MOST_SHIFT, curve.intercept + _MOST_SHIFT)
+    fitted = replace(curve, intercept=float(optimize.minimize_scalar(error, bounds=bounds).x))
+    crowded = outcomes.of_crowded(outcomes.patients, _CROWDED_PATIENT)
+    spread = _fit_spread(fitted, curve.patient_spread, crowded, crowded.patients)
+    return replace(fitted, offset_spread=float(np.hypot(spread, curve.lab_spread)))
+
+
+def _relative_error(
+    chances: np.ndarray, weights: np.ndarray, groups: np.ndarray, few: float
+) -> float:
+    """The mean squared logarithm of count over labels, with `few` cells added to both."""
+    ratios = (np.bincount(groups, chances) + few) / (np.bincount(groups, weights) + few)
+    return float(np.mean(np.log(ratios) ** 2))
 
 
 def _for_counting(curve: Calibration, crowded: _Outcomes) -> Calibration:

@@ -12,7 +12,7 @@ from eosin_tf.detection.appearance import describe
 from eosin_tf.detection.familiarity import fit_familiarity
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.conversion import convert
-from eosin_tf.inference.networks import Networks
+from eosin_tf.inference.networks import Networks, converted_form
 from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import (
@@ -28,6 +28,7 @@ from eosin_tf.model.description import (
     memory_file,
     weights_file,
 )
+from eosin_tf.model.loading import Model
 from eosin_tf.model.run_record import RunRecord
 from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.builder import build_network
@@ -55,6 +56,13 @@ class Fitted:
     memory: Samples | None = None
     typical: list[np.ndarray] = field(default_factory=list)
     converted: dict[str, bytes] = field(default_factory=dict)
+
+    @classmethod
+    def stored(cls, model: Model, name: str) -> "Fitted":
+        """One of a saved model's networks."""
+        architecture, network = model.parts[name].architecture, model.keras_network(name)
+        memory = None if name == SEGMENTER else Samples.load(memory_file(model.folder, name))
+        return cls(architecture, network, memory, converted=converted_form(model, name))
 
     def copy_of_network(self) -> keras.Model:
         network = build_network(self.architecture)

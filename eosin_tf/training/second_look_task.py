@@ -20,7 +20,7 @@ from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
 from eosin_tf.metrics.comparison import Comparison, compare
 from eosin_tf.network.architecture import CROP
 from eosin_tf.network.presets import Design
-from eosin_tf.training.augment import MILD, blend, imitate_lab
+from eosin_tf.training.augment import MILD, MOVED_RADII, blend, imitate_lab, moved_disc
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import classifier_loss
 from eosin_tf.training.placement import Placement
@@ -40,7 +40,6 @@ _EMPHASIS_OF_CELLS, _EMPHASIS_PER_SCORE = 2.0, 2.0
 _CROWDED_PATCH_DISCOUNT = 0.3
 _MOVED_OBJECTS, _MOVED_CELL_SHARE = 4, 0.5
 _PASTE_WITHOUT_CELLS = 3  # So much more often, or healthy tissue would itself speak against a cell.
-_MOVED_RADII = (9, 14)  # Pixels: how much of its own surroundings a moved object takes along.
 _FOREIGN_SIDE = 192
 
 
@@ -87,8 +86,7 @@ class SecondLookTask:
 
     def __init__(self, design: Design, split: Split, segmenter: Runner) -> None:
         self._architecture, self._recipe = design.architecture, design.recipe
-        graded = of_one_convention(split.training)
-        self._patches = [patch for patch in graded if patch.example.second_look_weight]
+        self._patches = of_one_convention(split.training)
         self._validation = of_one_convention(split.validation)
         self._segmenter = segmenter
         self._scenes: list[_WholeScene] = []
@@ -105,7 +103,7 @@ class SecondLookTask:
     def _make_pools(self) -> None:
         centres = [scene.centres for scene in self._scenes]
         cells = [scene.centres[scene.targets >= 0.5] for scene in self._scenes]
-        weights = [patch.example.second_look_weight for patch in self._patches]
+        weights = [patch.example.training_weight for patch in self._patches]
         # A scene with few objects gives few crops, so it must come up more often.
         crops_a_scene = np.clip([len(points) for points in centres], 1, _OBJECTS_A_SCENE)
         emphasis = [scene.emphasis.mean() if len(scene.emphasis) else 1 for scene in self._scenes]
@@ -169,7 +167,6 @@ class SecondLookTask:
     def _with_moved_objects(self, scene: _Scene, random: np.random.Generator) -> _Scene:
         """Objects from elsewhere, so that its setting cannot decide for one."""
         centres, targets = list(scene.centres), list(scene.targets)
-        distances = np.hypot(*(np.indices((CROP, CROP)) - CROP // 2))
         for _ in range(_MOVED_OBJECTS):
             wants_a_cell = random.random() < _MOVED_CELL_SHARE and len(self._cells)
             pool = self._cells if wants_a_cell else self._objects
@@ -178,8 +175,8 @@ class SecondLookTask:
             (donor,) = cut_crops(source, pool.points[[index]].astype(int))
             corner = random.integers(np.array(scene.image.shape[1::-1]) - CROP)
             centre = corner + CROP / 2
-            is_free = all(np.hypot(*(centre - other)) > 2 * _MOVED_RADII[1] for other in centres)
-            disc = distances <= random.uniform(*_MOVED_RADII)
+            is_free = all(np.hypot(*(centre - other)) > 2 * MOVED_RADII[1] for other in centres)
+            disc = moved_disc(CROP, random)
             if is_free and blend(scene.image, donor, disc, corner):
                 centres.append(centre)
                 targets.append(

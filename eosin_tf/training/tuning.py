@@ -10,11 +10,9 @@ import numpy as np
 
 from eosin_tf.counting.probabilities import cell_probabilities
 from eosin_tf.detection.sampling import Sampling
-from eosin_tf.inference.networks import converted_form
 from eosin_tf.labels.markup import POINT_RIM_UM
 from eosin_tf.labels.patches import UNKNOWN
-from eosin_tf.model.description import SECOND_LOOK, SEGMENTER, TISSUE, memory_file
-from eosin_tf.model.loading import Model
+from eosin_tf.model.description import SECOND_LOOK, SEGMENTER, TISSUE
 from eosin_tf.model.run_record import CellScores, TissueScores
 from eosin_tf.training.calibrate import calibrate_pixels
 from eosin_tf.training.data import TrainingData
@@ -26,7 +24,7 @@ from eosin_tf.training.fitting import (
     tissue_scores,
 )
 from eosin_tf.training.guards import cell_objection, tissue_objection
-from eosin_tf.training.heads import Samples, tune_head
+from eosin_tf.training.heads import tune_head
 from eosin_tf.training.outcome import CellFinder, Fitted, Outcome, familiarity, typical_input
 from eosin_tf.training.plan import Plan
 from eosin_tf.training.second_look_task import SecondLookTask
@@ -46,16 +44,18 @@ def fine_tune(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     initial = plan.initial
     assert initial is not None
     trainer, notes = Trainer(plan, folder, [SEGMENTER]), list[str]()
-    second_look = _stored(initial, SECOND_LOOK) if initial.second_look else None
+    second_look = Fitted.stored(initial, SECOND_LOOK) if initial.second_look else None
     calibration = replace(initial.calibration, lab=None)
     if initial.calibration.lab:
         notes.append("Your lab's calibration does not carry over. Run predict and calibrate again.")
-    start = CellFinder(_stored(initial, SEGMENTER), second_look, initial.threshold, calibration)
+    start = CellFinder(
+        Fitted.stored(initial, SEGMENTER), second_look, initial.threshold, calibration
+    )
     cells, before, after = start, None, None
     if data.cells.training:
         cells, before, after = _tune_cells(start, data.cells, trainer, notes)
 
-    tissue = _stored(initial, TISSUE) if initial.tissue else None
+    tissue = Fitted.stored(initial, TISSUE) if initial.tissue else None
     tissue_before, tissue_after = None, None
     if data.tissue.training:
         tissue_trainer = replace(trainer, names=[TISSUE])
@@ -72,14 +72,6 @@ def fine_tune(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     )
     learned = familiarity(data.cells.training) if cells.segmenter is not start.segmenter else []
     return Outcome(cells, tissue, initial.familiar + learned, record)
-
-
-def _stored(model: Model, name: str) -> Fitted:
-    architecture = model.parts[name].architecture
-    memory = None if name == SEGMENTER else Samples.load(memory_file(model.folder, name))
-    return Fitted(
-        architecture, model.keras_network(name), memory, converted=converted_form(model, name)
-    )
 
 
 def _tune_cells(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 
 import keras
 import numpy as np
@@ -24,7 +25,7 @@ from eosin_tf.training.validation import compare_patches, rank_cells
 
 _CELL_SHARE = 0.4  # Of the crops, those that are taken around a labelled cell.
 _CENTRE_SPREAD = 3.2  # Pixels: the width of the bump that marks a cell's centre.
-_DONOR_SIDE, _DECOY_DISTANCE = 32, 60
+_DONOR_SIDE, _DECOY_DISTANCE, _DECOY_TRIES = 32, 60, 5
 _FOREIGN_PROBABILITY = 0.08  # Taught for foreign pictures, so that they show as uncertain.
 _DARKEST_GLASS = 200
 _MINING_ROUNDS = (1, 3, 6)
@@ -162,28 +163,30 @@ def cut(
 def paste_cells(
     crop: Patch, patches: Sequence[StoredPatch], cells: Pool, random: np.random.Generator
 ) -> np.ndarray:
-    """Paste a few outlined cells into a crop in place, and return their centres.
+    """Paste a few cells into a crop in place, and return their centres.
 
-    Each comes with a decoy of its shape from nearby, so that seams mean nothing.
+    Each comes with a decoy from nearby, so that seams mean nothing.
     """
-    centres = []
+    centres, middle = [], _DONOR_SIDE // 2
     for _ in range(random.integers(1, 5)):
         number, point = cells.pick(random)
+        disc = augment.moved_disc(_DONOR_SIDE, random)
         donor = cut(patches[number], point, _DONOR_SIDE, True, random)
-        middle = _DONOR_SIDE // 2
-        if donor.labels[middle, middle] <= 0 or (donor.labels < 0).any():
+        cell, in_disc = donor.labels[middle, middle], donor.labels[disc]
+        has_others = ((in_disc > 0) & (in_disc != cell)) | (in_disc == UNKNOWN)
+        if cell <= 0 or has_others.any():
             continue
-        shape = donor.labels == donor.labels[middle, middle]
-        nearby = point + random.uniform(-_DECOY_DISTANCE, _DECOY_DISTANCE, 2)
-        decoy = cut(patches[number], nearby, _DONOR_SIDE, True, random)
-        for piece in [donor] if decoy.labels.any() else [donor, decoy]:
+        nearby = point + random.uniform(-_DECOY_DISTANCE, _DECOY_DISTANCE, (_DECOY_TRIES, 2))
+        pieces = (cut(patches[number], place, _DONOR_SIDE, True, random) for place in nearby)
+        decoys = (piece for piece in pieces if not piece.labels[disc].any())
+        for piece in [donor, *islice(decoys, 1)]:
             left, top = corner = random.integers(0, len(crop.image) - _DONOR_SIDE + 1, 2)
             labels = crop.labels[top : top + _DONOR_SIDE, left : left + _DONOR_SIDE]
-            is_pasted = not labels[shape].any() and augment.blend(
-                crop.image, piece.image, shape, corner
+            is_pasted = not labels[disc].any() and augment.blend(
+                crop.image, piece.image, disc, corner
             )
             if is_pasted and piece is donor:
-                labels[shape] = crop.labels.max() + 1
+                labels[disc] = in_disc
                 centres.append(corner + middle + 0.5)
     return np.reshape(centres, (-1, 2))
 

@@ -41,7 +41,6 @@ def page_data(result: ResultData, setting: Setting) -> Json:
     is_faint = np.array([cell.probability < _FAINT for cell in result.cells], bool)
     has_outline = (is_shown[: len(is_faint)] & ~is_faint) | bool(app)
     backdrops = [pictures.overview, None if setting.hides_model else pictures.density]
-    basal_zone = None if setting.hides_model else regions.basal_zone
     review = result.review or result.review_of([])
     data = {
         "app": app,
@@ -64,7 +63,6 @@ def page_data(result: ResultData, setting: Setting) -> Json:
         "replicates": None if app else _replicates(result, rows),
         "backdrops": [{"image": data_url(one), "box": one.box} for one in backdrops if one],
         "epithelium": polygons_of(regions.epithelium) if regions.epithelium else [],
-        "basalZone": polygons_of(basal_zone) if basal_zone else [],
         "epitheliumMm2": summary.epithelium_mm2,
         "roi": polygons_of(regions.roi) if regions.roi else None,
         "fragments": [polygons_of(outline) for outline in regions.fragments.values()],

@@ -28,12 +28,12 @@ export function startHistology() {
   if (!$("histology")) return;
   onRedraw(followActions);
   $("histology").onclick = ({ target: { dataset } }) => {
-    if (!dataset.bounds && dataset.layer === undefined) return;
+    if (!dataset.bounds && !("density" in dataset)) return;
     if (dataset.bounds) {
       const [left, top, right, bottom] = JSON.parse(dataset.bounds);
       viewer.showPlace([left, top, right - left, bottom - top]);
     } else {
-      showLayer(dataset.layer);
+      showLayer("");
       viewer.showWhole();
     }
     $("stage").scrollIntoView({ block: "nearest" });

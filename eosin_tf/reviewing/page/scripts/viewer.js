@@ -1,6 +1,6 @@
 // The slide, with pan and zoom as the SVG's viewBox. In the app, tiles sharpen it anywhere.
 
-import { drawCells, drawFields, drawImage, drawRegions, pathOf, svgElement } from "./drawing.js";
+import { drawCells, drawFields, drawImage, drawRegions, svgElement } from "./drawing.js";
 import { distance, inBox, rounded } from "./geometry.js";
 
 const TILE = 512;
@@ -175,9 +175,6 @@ export function makeViewer(svg, scaleBar, data) {
     },
     setLayer(name, shownPanes) {
       layers.replaceChildren();
-      svg.classList.toggle("zones", name === "basal");
-      if (name === "basal")
-        svgElement(layers, "path", { d: pathOf(data.basalZone), class: "basal" });
       for (const pane of shownPanes.filter(({ layers: own }) => own[name])) {
         const [x, y, width, height] = pane.layerBox;
         svgElement(layers, "rect", { x, y, width, height, fill: "#20232c", opacity: 0.6 });
