@@ -7,7 +7,6 @@ from builders import picture, rows_of
 
 import eosin_tf
 from eosin_tf import BatchError, UserError
-from eosin_tf.cohort.entries import list_entries
 from eosin_tf.labels.tables import table_text
 from eosin_tf.studies.output.records import agreement_record
 from eosin_tf.studies.output.tables import study_tables
@@ -111,13 +110,7 @@ SAVED_AS = {
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_spreadsheet_as_people_save_it(results, out, tmp_path, form):
     (tmp_path / "sheet.csv").write_bytes(SAVED_AS[form](sheet_rows()).encode())
-    study = make_study(
-        results,
-        list_entries(results),
-        read_sheet(tmp_path / "sheet.csv", None, None, None),
-        None,
-        None,
-    )
+    study = make_study(results, read_sheet(tmp_path / "sheet.csv", None, None, None), None, None)
     groups = study_tables(study)["groups"]
     assert table_text(groups.columns, groups.rows).encode() == (out / "groups.csv").read_bytes()
     assert agreement_record(study) == json.loads((out / "agreement.json").read_text())
@@ -140,14 +133,3 @@ def test_rows_and_slides_without_a_partner_are_listed(results, tmp_path):
 def test_any_columns_make_groups(results, tmp_path):
     groups = run_study(results, tmp_path, clean(sheet_rows()), by="site")["groups"]
     assert [(row["site"], row["slides"]) for row in groups] == [("distal", 6), ("proximal", 2)]
-
-
-def test_a_second_process_reads_the_same_and_warns(results, out, tmp_path, monkeypatch, caplog):
-    copy = shutil.copytree(results, tmp_path / "results")
-    with (copy / "cohort.csv").open("a") as table:
-        table.write("a remark\n")
-    monkeypatch.setattr("eosin_tf.cohort.ahead.MANY_FOLDERS", 0)
-    monkeypatch.setattr("eosin_tf.cohort.ahead.usable_cores", lambda: 2)
-    run_study(copy, tmp_path, clean(sheet_rows()))
-    assert rows_of(tmp_path / "out/groups.csv") == rows_of(out / "groups.csv")
-    assert "cohort.csv was edited" in caplog.text

@@ -7,7 +7,6 @@ import numpy as np
 from builders import ROOT
 
 import eosin_tf
-from eosin_tf.cohort.entries import list_entries
 from eosin_tf.counting.estimates import estimate_peak
 from eosin_tf.result.counts import Caution
 from eosin_tf.result.replicates import REPLICATES
@@ -48,4 +47,4 @@ def study_of(folder, text, **options):
 def analysed(folder, control=None, strata=None):
     """The `Study` of `folder/results` and `folder/sheet.csv`, which is quicker than its files."""
     sheet = read_sheet(folder / "sheet.csv", None, strata, None)
-    return make_study(folder / "results", list_entries(folder / "results"), sheet, None, control)
+    return make_study(folder / "results", sheet, None, control)

@@ -35,18 +35,14 @@ def study(
     Example:
         eosin study results --metadata study.csv --out study --control placebo
     """
-    from eosin_tf.cohort.ahead import start_updating
     from eosin_tf.images.files import existing
-    from eosin_tf.studies.sheet.reading import read_sheet
-
-    spreadsheet, counted = existing(metadata), existing(results)
-    sheet = read_sheet(spreadsheet, by, strata, columns)
-    read_entries = start_updating(counted) if counted.is_dir() else list
-    # These take seconds to import, in which the results are read.
     from eosin_tf.studies.output.writing import PAGE, check_replaceable, write_study
+    from eosin_tf.studies.sheet.reading import read_sheet
     from eosin_tf.studies.study import make_study
 
-    made = make_study(counted, read_entries(), sheet, baseline, control)
+    spreadsheet = existing(metadata)
+    sheet = read_sheet(spreadsheet, by, strata, columns)
+    made = make_study(existing(results), sheet, baseline, control)
     folder = writable_folder(out)
     check_replaceable(folder, spreadsheet)
     content = write_study(made, folder)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from eosin_tf.cohort.entries import Entry
+from eosin_tf.cohort.index import update_results
 from eosin_tf.cohort.locking import changes_since_lock
 from eosin_tf.errors import UserError
 from eosin_tf.origins import MIRROR_MARK, cohort_folder
@@ -56,11 +56,10 @@ class Study:
         return [arm for arm in self.arms if self.trial and arm.visit in self.trial.follow_ups]
 
 
-def make_study(
-    results: Path, entries: list[Entry], sheet: Sheet, baseline: str | None, control: str | None
-) -> Study:
-    """`entries` are those of `results`. `baseline` and `control` are the options of those names."""
+def make_study(results: Path, sheet: Sheet, baseline: str | None, control: str | None) -> Study:
+    """`baseline` and `control` are the options of those names."""
     _check_options(sheet, control)
+    entries = update_results(results) if results.is_dir() else []
     if not entries:
         raise UserError(f"{results}: holds no results. Give the --out folder of predict.")
     slides = join_slides(results, entries, sheet.table)
