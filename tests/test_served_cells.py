@@ -48,7 +48,9 @@ def assert_same_count(signatures, pixels, model="default"):
         np.testing.assert_allclose(served[name], expected, atol=0.01)
     total = result.findings.cells
     assert abs(served["count"] - total.count) <= 1
-    np.testing.assert_allclose(served["interval"], total.interval, rtol=0.15, atol=1)
+    # Each has its own random numbers, and an untrusted count has a long, thin tail.
+    tolerance = 0.15 if result.findings.trusted else 0.3
+    np.testing.assert_allclose(served["interval"], total.interval, rtol=tolerance, atol=1)
     assert served["trusted"] == result.findings.trusted
     return served
 
