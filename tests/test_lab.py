@@ -173,7 +173,7 @@ def test_mistakes_are_named(results, tmp_path):
 
 
 def test_verdicts_are_labels(results):
-    eosin_tf.sample(results, cells=30)
+    eosin_tf.sample(results, cells=60)
     type_verdicts(results, truthfully)
     patches = [
         patch
@@ -181,7 +181,7 @@ def test_verdicts_are_labels(results):
         for patch in load_patches(example, 0.5)
     ]
     yes = sum(row.verdict == "yes" for row in read_sample(results / "sample.csv"))
-    assert sum(len(patch.marks.cells) for patch in patches) == yes > 5
+    assert sum(len(patch.marks.cells) for patch in patches) == yes > 10
 
 
 def made_up_lab(offset, missed_per_cell=0.0):
