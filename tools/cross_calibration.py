@@ -18,7 +18,7 @@ from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.description import SECOND_LOOK
 from eosin_tf.model.run_record import CellScores
 from eosin_tf.training.calibrate import refit_to_patients
-from eosin_tf.training.fitting import SECOND_LOOK_PRIOR, Trainer, calibrated
+from eosin_tf.training.fitting import Trainer
 from eosin_tf.training.outcome import CellFinder
 from eosin_tf.training.plan import Plan
 from eosin_tf.training.second_look_task import SecondLookTask
@@ -69,9 +69,6 @@ def cross_calibrate(start: CellFinder, split: Split, plan: Plan, folder: Path) -
         folder: Keeps the checkpoints, and each patient's count.
     """
     spare = [patch for patch in split.validation if is_of_the_atlas(patch)]
-    curve = calibrated(replace(start, calibration=SECOND_LOOK_PRIOR), split.validation)[
-        0
-    ].calibration
     patches, comparisons = list(spare), compare_patches(spare, start.networks(), Sampling())
     for number, fold in enumerate(further_folds(split.training), 2):
         with_spare = replace(fold, training=fold.training + spare)
@@ -79,7 +76,7 @@ def cross_calibrate(start: CellFinder, split: Split, plan: Plan, folder: Path) -
         patches += fold.validation
         comparisons += compare_patches(fold.validation, cells.networks(), Sampling())
     examples = [patch.example for patch in patches]
-    calibration = refit_to_patients(curve, comparisons, examples)
+    calibration = refit_to_patients(start.calibration, comparisons, examples)
     _write_patients(patches, comparisons, calibration, folder / PATIENTS_FILE)
 
     # Its validation only shows progress: the last round is kept whatever it scores.

@@ -30,9 +30,8 @@ from tools.whole_cells import whole_cells
 ROOT = Path(__file__).parent.parent
 SAVED_MODELS = {"default": ROOT / "saved_models/eosin", "paper": ROOT / "saved_models/paper"}
 LICENCE = "CC-BY-NC-SA-4.0"
-FINISHED = (
-    "finished"  # In WORK, beside the run of `train`, which holds its validation patients out.
-)
+# In WORK, beside the run of `train`, which holds its validation patients out.
+FINISHED = "finished"
 
 
 def lizard_whole_cells(data: Path, work: Path) -> Path:

@@ -119,11 +119,6 @@ def _marks(by_weight: dict[float, list[Shape]]) -> Marks:
     return Marks(table[:, :2], table[:, 2], table[:, 3].clip(0, 1))
 
 
-def score_of(probability: np.ndarray) -> np.ndarray:
-    """The score that training reads as this probability."""
-    return _SCORE_OF_NONE + probability * (_SCORE_OF_CERTAIN - _SCORE_OF_NONE)
-
-
 def rasterise(
     markup: Markup, bounds: Box, scale: float, side: int, margin: int
 ) -> Iterator[tuple[Box, np.ndarray, Marks]]:

@@ -30,7 +30,7 @@ from eosin_tf.training.validation import compare_patches, score_cells
 _TITLES = {SEGMENTER: "the UNet", SECOND_LOOK: "the second look", TISSUE: "the tissue network"}
 _TIME_SHARES = {SEGMENTER: 3, SECOND_LOOK: 5, TISSUE: 2}
 # Where calibration starts when a second look gives the draws. They are nearly calibrated already.
-SECOND_LOOK_PRIOR = Calibration(
+_SECOND_LOOK_PRIOR = Calibration(
     slope=0.8, offset_spread=0.3, missed_per_cell=0.03, proposal_weight=0.4, crowding_weight=-5.0
 )
 
@@ -89,7 +89,7 @@ def fit_new_model(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     if preset.second_look:
         task = SecondLookTask(preset.second_look, data.cells, segmenter.runner)
         second_look = trainer.train(SECOND_LOOK, preset.second_look, task)
-        cells = CellFinder(segmenter, second_look, threshold, SECOND_LOOK_PRIOR)
+        cells = CellFinder(segmenter, second_look, threshold, _SECOND_LOOK_PRIOR)
     cells, scores = calibrated(cells, data.cells.validation)
 
     tissue = None
