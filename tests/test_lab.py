@@ -21,14 +21,15 @@ from eosin_tf.inference.logistic import expit
 from eosin_tf.lab.design import draw_evenly, inclusion_chances
 from eosin_tf.lab.fitting import fit_lab
 from eosin_tf.lab.population import Scored
-from eosin_tf.lab.readings import Judged, Readings, read_window
+from eosin_tf.lab.readings import Judged, Readings, ReadWindow, read_window
+from eosin_tf.lab.validation import Figure, Opinion, countable_verdicts, score
 from eosin_tf.labels.datasets import Reading, find_examples, load_patches
 from eosin_tf.labels.patches import cell_centres
 from eosin_tf.labels.sample_file import SampleRow, read_sample
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.reviewing.app.server import serving
 from eosin_tf.training.augment import weaken_a_dye
-from tools.simulated_labs import Lab, simulate_lab
+from tools.simulated_labs import Lab, Reader, simulate_lab
 
 SIDE, CELLS, IMAGES = 400, 30, 3
 
@@ -199,9 +200,30 @@ def made_up_lab(offset, missed_per_cell=0.0):
 )
 def test_the_fit_finds_a_simulated_labs_count(offset, missed, slips):
     base = Calibration(offset_spread=0.6, lab_spread=0.5, missed_per_cell=0.03)
-    found = simulate_lab(made_up_lab(offset, missed), base, samples=20, slip_rate=slips)
+    found = simulate_lab(made_up_lab(offset, missed), base, Reader(slips), samples=20)
     assert found.median_ratio == pytest.approx(1, abs=0.12 if slips or missed else 0.07)
     assert found.coverage >= 0.75
+
+
+@pytest.mark.parametrize("clicks", [True, False])
+def test_cells_that_score_as_nothing_are_counted(clicks):
+    lab = made_up_lab(0)
+    is_overlooked = (lab.truths == 1) & (np.arange(len(lab.truths)) % 4 == 0)
+    logits = np.where(is_overlooked, -12, lab.candidates.logits)
+    lab = replace(lab, candidates=replace(lab.candidates, logits=logits))
+    base = Calibration(offset_spread=0.6, lab_spread=0.5, missed_per_cell=0.03)
+    found = simulate_lab(lab, base, Reader(clicks=clicks), samples=20)
+    assert found.median_ratio == pytest.approx(1, abs=0.12) and found.coverage >= 0.75
+
+
+def test_an_overlooked_cell_is_not_counted_twice_in_the_truth():
+    candidates = Scored(np.zeros(2, int), np.zeros((2, 2)), np.array([-12.0, 9.0]), np.zeros(2))
+    judged = Judged(np.arange(2), np.ones(2), np.ones(2))
+    readings = Readings(judged, [ReadWindow(1, np.array([0]), 2)])
+    opinion = Opinion(np.array([0.0, 1.0]), found=1, missed_per_cell=0)
+    countable = countable_verdicts(candidates, readings, opinion)
+    scores = score(opinion, judged, countable, missed=Figure.of(1, 1, 1), detection=0.5)
+    assert scores.count_over_truth.value == scores.recall.value == 0.5
 
 
 def test_clicks_in_a_window_judge_its_other_candidates():
@@ -211,7 +233,7 @@ def test_clicks_in_a_window_judge_its_other_candidates():
     inside = np.flatnonzero(row.window.holds(lab.candidates.points))
     sampled = Judged(inside[:1], lab.truths[inside[:1]], np.ones(1))
     window = read_window(replace(row, clicks=clicks), inside[0], lab.candidates, 0.5, sampled)
-    assert window.by_clicks.rows.tolist() == inside[1:].tolist()
+    assert sorted([*window.clicks.judged.rows, *window.clicks.faint]) == inside[1:].tolist()
     posterior = fit_lab(lab.candidates, Readings(sampled, [window]), Calibration())
     assert posterior.offsets.mean() == pytest.approx(1.5, abs=0.6)
 

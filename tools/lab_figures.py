@@ -22,7 +22,7 @@ from eosin_tf.model.loading import Model, load_model
 from eosin_tf.training.augment import retint, weaken_a_dye
 from tools.cross_calibration import PATIENTS_FILE
 from tools.rebuild import FINISHED
-from tools.simulated_labs import Lab, simulate_lab
+from tools.simulated_labs import Lab, Reader, simulate_lab
 from tools.tables import PAGE, publish, table
 from tools.training_data import LEFT_OUT_SOURCE, examples_in
 
@@ -102,12 +102,21 @@ def left_out(data: Path, work: Path) -> None:
 
 def labs(data: Path, work: Path) -> None:
     sets, base = _held_out(work), load_model(work / "default").calibration
-    cases = [(name, 0.0) for name in (_ATLAS, _SHIFTED, _LIZARD, _GLAS)] + [(_SHIFTED, 0.1)]
+    by_name = {
+        name: Lab.of([found for found, _ in sets[name]], base)
+        for name in (_ATLAS, _SHIFTED, _LIZARD, _GLAS)
+    }
+    cases = {
+        "Atlas patients, read right": (by_name[_ATLAS].where_the_model_is_right(base), Reader()),
+        _SHIFTED: (by_name[_SHIFTED], Reader()),
+        "… with 10% of verdicts wrong": (by_name[_SHIFTED], Reader(slip_rate=0.1)),
+        _LIZARD: (by_name[_LIZARD], Reader()),
+        _GLAS: (by_name[_GLAS], Reader()),
+        "… with windows typed, not clicked": (by_name[_GLAS], Reader(clicks=False)),
+    }
     rows = []
-    for name, slip_rate in cases:
-        lab = Lab.of([found for found, _ in sets[name]], base)
-        found = simulate_lab(lab, base, slip_rate=slip_rate)
-        title = f"… with {slip_rate:.0%} of verdicts wrong, on the shifted" if slip_rate else name
+    for title, (lab, reader) in cases.items():
+        found = simulate_lab(lab, base, reader)
         after = "{:.2f} ({:.2f} to {:.2f})".format(found.median_ratio, *found.ratio_range)
         shares = f"{found.coverage:.0%}", f"{found.width:.2f}", f"{found.variance:.2f}"
         rows.append([title, found.labelled, f"{found.ratio_before:.2f}", after, *shares])

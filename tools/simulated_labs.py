@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import optimize
 
 from eosin_tf.counting.probabilities import calibrated_logits
 from eosin_tf.counting.simulation import circumstances
@@ -47,6 +48,23 @@ class Lab:
             cells.append(found.marks.centres[is_cell])
         return cls(Scored.concatenate(parts), np.concatenate(truths) * 1.0, cells, MODEL_MPP)
 
+    def where_the_model_is_right(self, base: Calibration) -> "Lab":
+        """With every logit shifted alike, so that the uncalibrated count equals the labels."""
+        found = sum(map(len, self.cells)) / (1 + base.missed_per_cell)
+        shift = optimize.brentq(
+            lambda shift: cell_chances(self.candidates, 1.0, shift, 0).sum() - found, -5, 5
+        )
+        logits = self.candidates.logits + shift
+        return replace(self, candidates=replace(self.candidates, logits=logits))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Who gets `slip_rate` of the candidates wrong, and clicks in windows or types their count."""
+
+    slip_rate: float = 0.0
+    clicks: bool = True
+
 
 @dataclass(frozen=True)
 class LabOutcome:
@@ -67,14 +85,13 @@ class LabOutcome:
 
 
 def simulate_lab(
-    lab: Lab, base: Calibration, samples: int = 200, decisions: int = 144, slip_rate: float = 0.0
+    lab: Lab, base: Calibration, reader: Reader, samples: int = 200, decisions: int = 144
 ) -> LabOutcome:
-    """`slip_rate` is the share of the candidates that the reader gets wrong."""
     random, candidates = np.random.default_rng(0), lab.candidates
     labelled, spread = sum(map(len, lab.cells)), usual_slide_spread(base)
     estimates = []
     for _ in range(samples):
-        readings = _read_a_sample(lab, decisions, slip_rate, random)
+        readings = _read_a_sample(lab, decisions, reader, random)
         posterior = fit_lab(candidates, readings, base)
         estimates.append(_count(posterior, candidates, readings.judged, spread, random))
     low, counts, high = np.transpose(estimates)
@@ -117,10 +134,10 @@ def _count(
 
 
 def _read_a_sample(
-    lab: Lab, decisions: int, slip_rate: float, random: np.random.Generator
+    lab: Lab, decisions: int, reader: Reader, random: np.random.Generator
 ) -> Readings:
     candidates = lab.candidates
-    as_read = np.abs(lab.truths - (random.random(len(candidates)) < slip_rate))
+    as_read = np.abs(lab.truths - (random.random(len(candidates)) < reader.slip_rate))
     chances = inclusion_chances(worth_of(candidates), decisions)
     rows = draw_cells(candidates, chances, random)
     judged = Judged(rows, as_read[rows], chances[rows])
@@ -135,11 +152,10 @@ def _read_a_sample(
             (candidates.slide == candidates.slide[centre]) & (lab.truths == 0)
         ]
         cells, false = cells[row.window.holds(cells)], false[row.window.holds(false)]
-        cells = _as_clicked(cells, false, slip_rate, random)
+        cells = _as_clicked(cells, false, reader.slip_rate, random)
         clicks = [(x, y) for x, y in cells.astype(int).tolist()]
-        windows.append(
-            read_window(replace(row, clicks=clicks), centre, candidates, lab.mpp, judged)
-        )
+        row = replace(row, verdict=str(len(clicks)), clicks=clicks if reader.clicks else None)
+        windows.append(read_window(row, centre, candidates, lab.mpp, judged))
     return Readings(judged, windows)
 
 

@@ -108,6 +108,7 @@ def calibrate_lab(
     before = validation.opinion_before(candidates, readings, prior)
     after = validation.opinion_after(candidates, readings, prior, posterior, spread)
     missed = Figure.of_draws(posterior.missed_per_cell)
+    countable = validation.countable_verdicts(candidates, readings, after)
     own_count = before.found * (1 + before.missed_per_cell)
     found = Findings(
         verdicts=len(asked),
@@ -116,8 +117,8 @@ def calibrate_lab(
         correction=Figure.of_draws(posterior.totals(candidates, asked, spread) / own_count),
         missed_per_cell=missed,
         slips=round(float(posterior.slips.mean()), 3),
-        before=validation.score(before, asked, missed, prior.detection),
-        after=validation.score(after, asked, missed, prior.detection),
+        before=validation.score(before, asked, countable, missed, prior.detection),
+        after=validation.score(after, asked, countable, missed, prior.detection),
     )
     outcome, conclusion = conclude(found)
     by_slide = np.bincount(candidates.slide[asked.rows], minlength=len(population.slides)).tolist()

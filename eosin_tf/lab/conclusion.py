@@ -43,9 +43,7 @@ def conclude(found: Findings) -> tuple[Outcome, str]:
     outcome, answer = _answer(found)
     sentences = [answer, _reach(found)]
     if not found.windows:
-        sentences.append(
-            "No window was read, so cells that the model never proposes are not measured."
-        )
+        sentences.append("No window was read, so cells that the model overlooks are not measured.")
     if found.slips >= _MOST_SLIPS:
         sentences.append(
             f"About {found.slips:.0%} of the verdicts contradict a plain score, and were taken for "
@@ -74,7 +72,7 @@ def _answer(found: Findings) -> tuple[Outcome, str]:
         )
     if found.missed_per_cell.value > _MOST_MISSED:
         return "needs train", (
-            "The model never proposes many of your eosinophils. Calibration adds them to the "
+            "The model overlooks many of your eosinophils. Calibration adds them to the "
             "count, but cannot find them. Fine-tune it with eosin train."
         )
     if found.margin > _GOOD_MARGIN:

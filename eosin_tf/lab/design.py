@@ -8,6 +8,8 @@ from eosin_tf.lab.population import Scored
 # A lab may differ by this many logits, so a candidate's worth is its mean over such shifts.
 _LIKELY_SHIFTS = np.array([-1.0, 0.0, 1.5])
 _LEAST_WORTH = 0.01
+# Windows only around what the model is sure of would never show the places where it fails.
+_WINDOW_SHIFT = 5.0
 _SLIDE_POWER = 0.75  # Below 1, a dense slide gets less than its share, and a sparse one more.
 
 
@@ -51,7 +53,7 @@ def draw_windows(
     wanted: int,
     random: np.random.Generator,
 ) -> list[int]:
-    """The candidates on which to centre windows. Cells are missed where there are cells.
+    """The candidates on which to centre windows. Cells are missed where there may be some.
 
     Args:
         candidates: All of them.
@@ -60,7 +62,7 @@ def draw_windows(
         wanted: How many more. Few cells give fewer.
         random: Decides.
     """
-    likelihood = expit(candidates.logits.astype(float))
+    likelihood = expit(candidates.logits.astype(float) + _WINDOW_SHIFT)
     centres = list(taken)
     for number in range(len(taken) + wanted):
         if number >= len(centres):

@@ -10,7 +10,7 @@ import numpy as np
 
 from eosin_tf.inference.logistic import expit
 from eosin_tf.lab.population import Scored
-from eosin_tf.lab.readings import Judged, Readings, ReadWindow
+from eosin_tf.lab.readings import Clicks, Judged, Readings, ReadWindow
 from eosin_tf.model.calibration import Calibration
 from eosin_tf.result.replicates import REPLICATES
 
@@ -20,7 +20,7 @@ _SLOPES = np.exp(np.arange(-13, 9) * _LOG_SLOPE_STEP)
 _MISSED = np.geomspace(0.002, 1.5, 18)
 # The prior is the model's own calibration, with these spreads. The offset's has Student's tails.
 _OFFSET_SCALE, _OFFSET_DEGREES, _LOG_SLOPE_SD = 0.9, 3, 0.6
-_LEAST_MISSED, _LOG_MISSED_SD = 0.05, 1.2
+_LEAST_MISSED, _LOG_MISSED_SD = 0.04, 1.4
 _SLIP_RATES = np.array([0.001, 0.03, 0.08, 0.16])
 _SLIP_PRIOR = np.array([0.93, 0.02, 0.035, 0.015])
 _CLICK_WEIGHT = 0.5  # Of a verdict. The candidates of one window share their errors.
@@ -43,7 +43,7 @@ class Posterior:
         return cell_chances(candidates, self.slopes.mean(), self.offsets.mean(), spread)
 
     def totals(self, candidates: Scored, judged: Judged, spread: float) -> np.ndarray:
-        """`[replicate]`: the expected number of cells, with those that are no candidate."""
+        """`[replicate]`: the expected number of cells, with those that it overlooks."""
         unread = candidates[np.delete(np.arange(len(candidates)), judged.rows)]
         # Millions of candidates have a few hundred scores, once those are rounded.
         rounded = np.column_stack([unread.logits, unread.spreads]).round(1)
@@ -79,14 +79,16 @@ def fit_lab(candidates: Scored, readings: Readings, base: Calibration) -> Poster
     judged, chances = readings.judged, on_grid(readings.judged.rows)
     as_read = (_as_read(chances, rate) for rate in _SLIP_RATES)
     by_slips = np.stack([_log_likelihood(one, judged).sum(-1) for one in as_read], -1)
-    by_missed = np.zeros((len(_SLOPES), len(_OFFSETS), len(_MISSED)))
+    log_posterior = _log_prior(base) + by_slips[..., None, :]
     for window in readings.windows:
-        if window.missed is None or window.found is None or window.by_clicks is None:
-            by_missed += _typed_window(window, on_grid(np.append(window.others, window.centre)))
+        if window.clicks is None:
+            rows = np.append(window.others, window.centre)
+            log_posterior += _typed_window(window, on_grid(rows))[..., None]
         else:
-            by_missed += _clicked_window(window.missed, window.found)
-            by_slips += _CLICK_WEIGHT * _clicks(window.by_clicks, on_grid(window.by_clicks.rows))
-    log_posterior = by_slips[..., None, :] + by_missed[..., None] + _log_prior(base)
+            in_window = window.clicks.judged
+            by_clicks = _clicks(in_window, on_grid(in_window.rows))
+            log_posterior += _CLICK_WEIGHT * by_clicks[..., None, :]
+            log_posterior += _overlooked(window.clicks, on_grid(window.clicks.faint))
     return _draws(np.exp(log_posterior - log_posterior.max()))
 
 
@@ -126,10 +128,14 @@ def _clicks(by_clicks: Judged, chances: np.ndarray) -> np.ndarray:
     return np.stack([_log_likelihood(one, by_clicks).sum(-1) for one in as_clicked], -1)
 
 
-def _clicked_window(missed: int, found: int) -> np.ndarray:
-    """`[missed rate]`, by Poisson. `found` leaves out the centre, which is there by design."""
-    means = _MISSED * (found + 0.5)
-    return np.asarray(missed * np.log(means) - means)
+def _overlooked(clicks: Clicks, faint_chances: np.ndarray) -> np.ndarray:
+    """`[slope, offset, missed rate, slip rate]`, by Poisson.
+
+    Such a click is a cell that the curve expects among the faint, a missed one, or a slip.
+    """
+    by_curve = faint_chances.sum(-1)[..., None, None]
+    means = by_curve + np.add.outer(_MISSED, _SLIP_RATES) * (clicks.found + 0.5)
+    return np.asarray(clicks.overlooked * np.log(means) - means)
 
 
 def _typed_window(window: ReadWindow, chances: np.ndarray) -> np.ndarray:

@@ -13,6 +13,8 @@ from eosin_tf.result.summary import Summary
 from eosin_tf.result_files.loading import read_raw_scores
 from eosin_tf.rows import Rows
 
+_FAINT_LOGIT = -5.5
+
 
 @dataclass(frozen=True)
 class Scored(Rows):
@@ -29,6 +31,11 @@ class Scored(Rows):
     points: np.ndarray
     logits: np.ndarray
     spreads: np.ndarray
+
+    @property
+    def is_faint(self) -> np.ndarray:
+        """Whether the model takes it for nothing. A cell there is as good as never proposed."""
+        return np.asarray(self.logits < _FAINT_LOGIT)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,23 @@ class Judged(Rows):
 
 
 @dataclass(frozen=True)
+class Clicks:
+    """What a window's clicks say.
+
+    Attributes:
+        judged: The verdicts that they give its candidates, but for the faint and the sampled.
+        found: How many lie on a candidate that is neither faint nor the centre.
+        overlooked: How many lie on no candidate, or on a faint one.
+        faint: The faint candidates in it.
+    """
+
+    judged: Judged
+    found: int
+    overlooked: int
+    faint: np.ndarray
+
+
+@dataclass(frozen=True)
 class ReadWindow:
     """A window in which the reader has counted.
 
@@ -36,17 +53,13 @@ class ReadWindow:
         centre: The candidate that it was drawn around.
         others: The other candidates in it.
         cells: The reader's count.
-        missed: How many of those are no candidate; None where only the count was typed.
-        found: How many of them are among `others`, likewise.
-        by_clicks: The verdicts that the clicks give its candidates, likewise.
+        clicks: None where only that count was typed.
     """
 
     centre: int
     others: np.ndarray
     cells: int
-    missed: int | None = None
-    found: int | None = None
-    by_clicks: Judged | None = None
+    clicks: Clicks | None = None
 
 
 @dataclass(frozen=True)
@@ -117,7 +130,13 @@ def read_window(
         if len(gaps) and gaps[:, column].min() <= reach:
             clicked.append(near[column])
             gaps = np.delete(gaps, gaps[:, column].argmin(), axis=0)
-    found = len(clicked) - clicked.count(centre)
-    rows = np.setdiff1d(inside, sampled.rows)
-    by_clicks = Judged(rows, np.isin(rows, clicked).astype(float), np.ones(len(rows)))
-    return ReadWindow(centre, others, len(row.clicks), len(gaps), found, by_clicks)
+    seen = [candidate for candidate in clicked if not candidates[candidate].is_faint]
+    is_faint = candidates[inside].is_faint
+    rows = np.setdiff1d(inside[~is_faint], sampled.rows)
+    clicks = Clicks(
+        judged=Judged(rows, np.isin(rows, clicked).astype(float), np.ones(len(rows))),
+        found=len(seen) - seen.count(centre),
+        overlooked=len(row.clicks) - len(seen),
+        faint=inside[is_faint],
+    )
+    return ReadWindow(centre, others, len(row.clicks), clicks)

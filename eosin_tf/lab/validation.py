@@ -91,19 +91,35 @@ def opinion_after(
     return Opinion(chances, found, float(np.median(posterior.missed_per_cell)))
 
 
-def score(opinion: Opinion, judged: Judged, missed: Figure, detection: float) -> Scores:
+def countable_verdicts(candidates: Scored, readings: Readings, after: Opinion) -> np.ndarray:
+    """`[sampled candidate]`: what each adds to the true count.
+
+    Windows put the unexpected cells among faint candidates into the rate of missed ones. A yes
+    there must not count them again, so the fitted probability stands in for it.
+    """
+    judged = readings.judged
+    if not readings.windows:
+        return judged.verdicts
+    return np.where(candidates[judged.rows].is_faint, after.chances, judged.verdicts)
+
+
+def score(
+    opinion: Opinion, judged: Judged, countable: np.ndarray, missed: Figure, detection: float
+) -> Scores:
     """Each verdict stands for as many candidates as it was unlikely to be drawn.
 
     Args:
         opinion: The model's.
         judged: The sampled verdicts.
+        countable: From `countable_verdicts`.
         missed: The lab's rate of missed cells.
         detection: The probability from which a candidate is outlined.
     """
     weights, verdicts, chances = 1 / judged.chances, judged.verdicts, opinion.chances
     is_detected, is_clear = chances >= detection, verdicts != 0.5
     precision = _share(verdicts[is_detected & is_clear], weights[is_detected & is_clear])
-    recall = _share(is_detected[verdicts == 1], weights[verdicts == 1])
+    is_cell = is_clear & (countable > 0) & verdicts.any()
+    recall = _share(is_detected[is_cell], (weights * countable)[is_cell])
     if recall:
         low, high = np.divide(recall.interval, np.add(missed.interval[::-1], 1))
         recall = Figure.of(recall.value / (1 + missed.value), low, high)
@@ -113,7 +129,8 @@ def score(opinion: Opinion, judged: Judged, missed: Figure, detection: float) ->
         if observed := _share(verdicts[inside], weights[inside]):
             predicted = round(float(np.average(chances[inside], weights=weights[inside])), 3)
             reliability.append(ReliabilityBin(predicted, observed, int(inside.sum())))
-    return Scores(precision, recall, _count_over_truth(opinion, judged, missed), reliability)
+    ratio = _count_over_truth(opinion, replace(judged, verdicts=countable), missed)
+    return Scores(precision, recall, ratio if verdicts.any() else None, reliability)
 
 
 def _share(outcomes: np.ndarray, weights: np.ndarray) -> Figure | None:
@@ -125,12 +142,10 @@ def _share(outcomes: np.ndarray, weights: np.ndarray) -> Figure | None:
     return Figure.of(share, min(low, share), max(high, share))
 
 
-def _count_over_truth(opinion: Opinion, judged: Judged, missed: Figure) -> Figure | None:
+def _count_over_truth(opinion: Opinion, judged: Judged, missed: Figure) -> Figure:
     """The truth is the model's total plus its sampled errors, so it rests on no fitted curve."""
     weights, errors = 1 / judged.chances, judged.verdicts - opinion.chances
-    found = max(opinion.found + weights @ errors, judged.verdicts.sum())
-    if not judged.verdicts.any():
-        return None
+    found = max(opinion.found + weights @ errors, judged.verdicts.sum(), 0.5)
     # A small sample may meet no surprise, so the errors that the model expects set a floor.
     squares = (errors**2, opinion.chances * (1 - opinion.chances))
     variance = max(weights * (weights - 1) @ one for one in squares)
