@@ -7,7 +7,7 @@ replicate treats that error as shared, and only the luck of single cells as each
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -79,10 +79,10 @@ class Group:
         A slide without a peak is taken to fail every endpoint in half of the replicates.
         """
         counted = [slide for slide in self.slides if slide.totals is not None]
-        meets = np.all([slide.meets(endpoint) for slide in counted], axis=0)
+        meets = reduce(np.logical_and, [slide.meets(endpoint) for slide in counted])
         if not self.is_complete:
             meets[len(meets) // 2 :] = False
-        return np.asarray(meets)
+        return meets
 
     def measure(self, name: str) -> Counted | None:
         """One of the histology's measures: the highest of its slides, if each has it."""

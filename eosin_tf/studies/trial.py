@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from eosin_tf.errors import UserError
 from eosin_tf.studies.changes import Change, Counted
 from eosin_tf.studies.groups import INCOMPLETE, Group, make_groups
@@ -52,7 +54,10 @@ class Outcome:
 
     def responds(self, endpoint: str) -> bool:
         """A missing or untrusted visit never does."""
-        return self.status == OK and bool(self.group.meets(endpoint).mean() >= 0.5)
+        if self.status != OK:
+            return False
+        meets = self.group.meets(endpoint)
+        return bool(2 * np.count_nonzero(meets) >= len(meets))
 
     @cached_property
     def change_status(self) -> str:

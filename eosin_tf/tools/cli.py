@@ -1,5 +1,6 @@
 """`eosin COMMAND`: check the arguments, hand them to Fire, and turn errors into exit codes."""
 
+import atexit
 import gc
 import io
 import logging
@@ -49,6 +50,7 @@ def _run(name: str = "--help", *arguments: str) -> None:
 
         limit_library_threads()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # A last search through them all would free nothing of use.
         with _printing_the_log():
             fire.Fire(getattr(eosin_tf, name), command, f"eosin {name}", serialize=lambda _: None)
 
