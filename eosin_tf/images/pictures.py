@@ -45,6 +45,7 @@ def check_picture_size(path: Path, width: int, height: int) -> None:
 @contextmanager
 def open_picture(path: Path) -> Iterator[Image.Image]:
     """Open with Pillow, under this package's size limit."""
+    Image.preinit()  # Without PNG's and JPEG's plugins, it would import those of all formats.
     with (
         warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
         Image.open(path, formats=_FORMATS) as picture,

@@ -123,14 +123,14 @@ def _attempts(
 ) -> Iterator[tuple[str, CellFinder]]:
     """From the boldest to the most careful."""
     preset = trainer.plan.preset
+    # The few images that a lab can hold out would set the count by their own luck.
+    whole = [patch for patch in split.training + split.validation if patch.example.complete]
 
     def with_tuned_head(cells: CellFinder) -> CellFinder:
         if preset.second_look and start.second_look:
             task = SecondLookTask(preset.second_look, split, cells.segmenter.runner)
             steps = preset.second_look.recipe.steps
             cells = replace(cells, second_look=_tuned_copy(start.second_look, task, steps))
-        # The few images that a lab can hold out would set the count by their own luck.
-        whole = [patch for patch in split.training + split.validation if patch.example.complete]
         return calibrated(cells, whole)[0] if is_ample else cells
 
     if is_ample:
@@ -138,8 +138,10 @@ def _attempts(
         segmenter = trainer.train(SEGMENTER, preset.segmenter, task, start.segmenter.network)
         threshold, _ = calibrate_pixels(segmenter.architecture, segmenter.network, split.validation)
         yield "UNet", with_tuned_head(replace(start, segmenter=segmenter, threshold=threshold))
-    if is_ample or start.second_look:
-        yield "second look" if start.second_look else "calibration", with_tuned_head(start)
+    if start.second_look:
+        yield "second look", with_tuned_head(start)
+    if is_ample:
+        yield "calibration", calibrated(start, whole)[0]
 
 
 def _tuned_copy(start: Fitted, task: SecondLookTask | TissueTask, steps: int) -> Fitted:
