@@ -16,9 +16,10 @@ from PIL import Image
 from reviews import decide, write_review
 
 import eosin_tf
+from eosin_tf.counting.lab import within_lab
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.inference.logistic import expit
-from eosin_tf.lab.design import draw_evenly, inclusion_chances
+from eosin_tf.lab.design import draw_cells, draw_evenly, inclusion_chances, worth_of
 from eosin_tf.lab.fitting import fit_lab
 from eosin_tf.lab.population import Scored
 from eosin_tf.lab.readings import Judged, Readings, ReadWindow, read_window
@@ -26,7 +27,7 @@ from eosin_tf.lab.validation import Figure, Opinion, countable_verdicts, score
 from eosin_tf.labels.datasets import Reading, find_examples, load_patches
 from eosin_tf.labels.patches import cell_centres
 from eosin_tf.labels.sample_file import SampleRow, read_sample
-from eosin_tf.model.calibration import Calibration
+from eosin_tf.model.calibration import Calibration, LabCalibration
 from eosin_tf.reviewing.app.server import serving
 from eosin_tf.training.augment import weaken_a_dye
 from tools.simulated_labs import Lab, Reader, simulate_lab
@@ -191,7 +192,7 @@ def made_up_lab(offset, missed_per_cell=0.0):
     points = random.uniform(0, 3000, (len(logits), 2))
     is_cell = random.random(len(logits)) < expit(logits + offset)
     missed = random.uniform(0, 3000, (round(missed_per_cell * is_cell.sum()), 2))
-    candidates = Scored(np.zeros(len(logits), int), points, logits, np.zeros(len(logits)))
+    candidates = Scored(np.zeros(len(logits), int), points, logits, *np.zeros((2, len(logits))))
     return Lab(candidates, is_cell.astype(float), [np.vstack([points[is_cell], missed])], 0.5)
 
 
@@ -216,8 +217,31 @@ def test_cells_that_score_as_nothing_are_counted(clicks):
     assert found.median_ratio == pytest.approx(1, abs=0.12) and found.coverage >= 0.75
 
 
+@pytest.mark.parametrize(("are_cells", "share"), [(True, 0), (False, 1)])
+def test_verdicts_say_whether_crowds_are_look_alikes(are_cells, share):
+    lab, base = made_up_lab(0), Calibration(offset_spread=0.6, lab_spread=0.5)
+    in_crowd = lab.candidates.points[:, 0] < 1000
+    crowds = np.where(in_crowd, -10.0, 0)
+    candidates = replace(lab.candidates, logits=lab.candidates.logits + crowds, crowds=crowds)
+    truths = lab.truths * (are_cells | ~in_crowd)
+    chances = inclusion_chances(worth_of(candidates), 144)
+    rows = draw_cells(candidates, chances, np.random.default_rng(0))
+    judged = Judged(rows, truths[rows], chances[rows])
+    posterior = fit_lab(candidates, Readings(judged, []), base)
+    assert posterior.crowd_share == share
+    total = np.median(posterior.totals(candidates, judged, 0.3))
+    assert total == pytest.approx(truths.sum(), rel=0.2)
+
+
+def test_a_labs_discount_for_crowds_is_its_share_of_the_models():
+    lab = LabCalibration("", [1.0], [0.0], [0.0], 0.3, [], crowd_share=0.2)
+    assert within_lab(Calibration(crowding_weight=-10, lab=lab), "").crowding_weight == -2
+
+
 def test_an_overlooked_cell_is_not_counted_twice_in_the_truth():
-    candidates = Scored(np.zeros(2, int), np.zeros((2, 2)), np.array([-12.0, 9.0]), np.zeros(2))
+    candidates = Scored(
+        np.zeros(2, int), np.zeros((2, 2)), np.array([-12.0, 9.0]), *np.zeros((2, 2))
+    )
     judged = Judged(np.arange(2), np.ones(2), np.ones(2))
     readings = Readings(judged, [ReadWindow(1, np.array([0]), 2)])
     opinion = Opinion(np.array([0.0, 1.0]), found=1, missed_per_cell=0)

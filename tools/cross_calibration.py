@@ -92,7 +92,6 @@ def _with_new_second_look(start: CellFinder, split: Split, plan: Plan, folder: P
     assert design is not None
     folder.mkdir(parents=True, exist_ok=True)
     task = SecondLookTask(design, split, start.segmenter.runner)
-    task.rounds = 1
     second_look = Trainer(plan, folder, [SECOND_LOOK]).train(SECOND_LOOK, design, task)
     return replace(start, second_look=second_look)
 
@@ -103,7 +102,7 @@ def _write_patients(
     calibration: Calibration,
     path: Path,
 ) -> None:
-    typical = replace(calibration, offset_spread=0)  # A count is the median replicate.
+    typical = replace(calibration, offset_spread=0)  # As in the median replicate.
     labelled, counted = dict[str, float](), dict[str, float]()
     for patch, found in zip(patches, comparisons, strict=True):
         patient = patch.example.group

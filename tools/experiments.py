@@ -1,4 +1,4 @@
-"""The training experiments in docs/results.md. Repeating a command resumes it.
+"""The training experiments of docs/results.md. Repeating a command resumes it.
 
 python -m tools.experiments presets DATA WORK
 python -m tools.experiments fine_tuning DATA WORK
@@ -111,7 +111,7 @@ def presets(data: str, work: str) -> None:
         "Cell F1",
         "Cells held out",
     ]
-    publish("results.md", "presets", table(header, rows))
+    print(table(header, rows))
 
 
 def fine_tuning(data: str, work: str, images: int = 12) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from eosin_tf.counting.probabilities import calibrated_logits
+from eosin_tf.counting.probabilities import central_logits
 from eosin_tf.counting.simulation import circumstances
 from eosin_tf.lab.design import draw_cells, draw_windows, inclusion_chances, worth_of
 from eosin_tf.lab.drawing import CELLS_A_WINDOW, WINDOW_UM
@@ -39,9 +39,11 @@ class Lab:
         """The reader takes every other doubtful mark for an eosinophil."""
         parts, truths, cells = [], [], []
         for number, found in enumerate(comparisons):
-            logits = calibrated_logits(base, found.candidates)
+            logits = central_logits(base, found.candidates)
             slide = np.full(len(logits), number)
-            parts.append(Scored(slide, found.candidates.centres, logits.mean(1), logits.std(1)))
+            crowds = base.crowding_weight * found.candidates.crowding
+            points = found.candidates.centres
+            parts.append(Scored(slide, points, logits.mean(1), logits.std(1), crowds))
             is_cell = found.marks.weights == 1
             is_cell[np.flatnonzero(found.marks.weights == 0.5)[number % 2 :: 2]] = True
             truths.append(np.append(is_cell, False)[found.partner])
@@ -126,7 +128,7 @@ def _count(
     random: np.random.Generator,
 ) -> np.ndarray:
     """The 5th, 50th and 95th percentile of the total, with the luck of single cells."""
-    chances = cell_chances(candidates, posterior.slopes.mean(), posterior.offsets.mean(), spread)
+    chances = posterior.chances(candidates, spread)
     unread = np.delete(chances, judged.rows)
     variance = unread @ (1 - unread) + posterior.missed_per_cell * chances.sum()
     totals = random.normal(posterior.totals(candidates, judged, spread), np.sqrt(variance))

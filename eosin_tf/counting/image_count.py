@@ -11,6 +11,7 @@ from eosin_tf.counting.novelty import with_novelty
 from eosin_tf.counting.probabilities import (
     calibrated_logits,
     cell_probabilities,
+    central_logits,
     epistemic_uncertainty,
 )
 from eosin_tf.counting.simulation import simulate
@@ -115,7 +116,7 @@ def count_image(
     warnings = [
         *warn_of_flaws(trust, scan.view),
         *warn_of_scale(judge_scale(scan, detected)),
-        *warn_of_crowds(judge_crowds(scan, calibration), scan.view),
+        *warn_of_crowds(judge_crowds(scan, model.calibration), scan.view),
     ]
     return ImageCount(
         scan=scan,
@@ -131,8 +132,9 @@ def count_image(
 
 
 def _raw_scores(scan: Scan, calibration: Calibration) -> RawScores:
-    logits = calibrated_logits(calibration, scan.candidates)
-    return RawScores(logits.mean(1), logits.std(1), look_of(scan.appearance))
+    logits = central_logits(calibration, scan.candidates)
+    crowds = calibration.crowding_weight * scan.candidates.crowding
+    return RawScores(logits.mean(1), logits.std(1), crowds, look_of(scan.appearance))
 
 
 def _somewhere_in(mask_pixels: np.ndarray) -> np.ndarray:

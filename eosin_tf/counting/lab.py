@@ -32,7 +32,7 @@ def is_like(lab: LabCalibration, appearance: Appearance) -> np.ndarray:
 
 
 def within_lab(calibration: Calibration, input_hash: str) -> Calibration:
-    """With the spread between the lab's own slides, in place of that between any two labs.
+    """With the lab's own spread between slides, and its own discount for crowds.
 
     The verdicts measure the mean of the sampled slides. One of those lies nearer to that mean than
     a new slide does.
@@ -43,7 +43,11 @@ def within_lab(calibration: Calibration, input_hash: str) -> Calibration:
     shares = {slide.input_hash: len(slide.verdicts) / verdicts for slide in lab.slides}
     of_the_mean = sum(share**2 for share in shares.values())
     variance_share = max(1 + of_the_mean - 2 * shares.get(input_hash, 0), 0)
-    return replace(calibration, offset_spread=lab.slide_spread * math.sqrt(variance_share))
+    return replace(
+        calibration,
+        offset_spread=lab.slide_spread * math.sqrt(variance_share),
+        crowding_weight=lab.crowd_share * calibration.crowding_weight,
+    )
 
 
 def read_candidates(

@@ -16,6 +16,14 @@ OFFSET_WEIGHTS = _weights / _weights.sum()
 _CROWDING_DOUBT = 0.7
 
 
+def central_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:
+    """`[candidate, draw]`, which differ by dropout alone: those of an image's median replicate."""
+    own = calibration.slope * logit(candidates.score_draws)
+    proposal = calibration.proposal_weight * logit(candidates.scores)
+    crowd = calibration.crowding_weight * candidates.crowding
+    return own + (calibration.intercept + proposal + crowd)[:, None]
+
+
 def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:
     """`[candidate, draw]`, before any lab's calibration.
 
@@ -23,14 +31,12 @@ def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.nd
     how much a crowd of look-alikes means, and by the novelty of the tissue. Each draw leans the
     same way for all candidates, so that this doubt reaches the interval of their count.
     """
-    own = calibration.slope * logit(candidates.score_draws)
-    proposal = calibration.proposal_weight * logit(candidates.scores)
+    central = central_logits(calibration, candidates)
     crowd = calibration.crowding_weight * candidates.crowding
-    shift = calibration.intercept + proposal + crowd
     discount, novelty = -np.minimum(crowd, 0)[:, None], candidates.novelty[:, None]
-    leanings = normal_quantiles(own.shape[1])
+    leanings = normal_quantiles(central.shape[1])
     doubt = np.hypot(_CROWDING_DOUBT * discount, novelty) * leanings
-    return own + shift[:, None] + np.minimum(doubt, discount + novelty * abs(leanings))
+    return central + np.minimum(doubt, discount + novelty * abs(leanings))
 
 
 def _typical_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:

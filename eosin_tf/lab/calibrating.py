@@ -62,6 +62,7 @@ class Validation:
     slope: Figure
     missed_per_cell: Figure
     slide_spread: float
+    crowd_share: float
     slips: float
     verdicts: int
     windows: int
@@ -133,6 +134,7 @@ def calibrate_lab(
         slope=Figure.of_draws(posterior.slopes),
         missed_per_cell=missed,
         slide_spread=round(spread, 3),
+        crowd_share=posterior.crowd_share,
         slips=found.slips,
         verdicts=found.verdicts,
         windows=found.windows,
@@ -173,6 +175,7 @@ def _as_stored(
         missed_per_cell=posterior.missed_per_cell.round(4).tolist(),
         slide_spread=round(spread, 3),
         slides=slides,
+        crowd_share=posterior.crowd_share,
     )
 
 

@@ -15,7 +15,7 @@ _SLIDE_POWER = 0.75  # Below 1, a dense slide gets less than its share, and a sp
 
 def worth_of(candidates: Scored) -> np.ndarray:
     """`[candidate]`: in proportion to how often it should be asked about."""
-    chances = expit(candidates.logits[:, None] + _LIKELY_SHIFTS).mean(1)
+    chances = expit(candidates.undiscounted[:, None] + _LIKELY_SHIFTS).mean(1)
     worth = np.sqrt(chances * (1 - chances)) + _LEAST_WORTH
     by_slide = np.bincount(candidates.slide, worth)
     return np.asarray(worth * by_slide[candidates.slide] ** (_SLIDE_POWER - 1))
@@ -43,7 +43,7 @@ def draw_evenly(chances: np.ndarray, order: np.ndarray, random: np.random.Genera
 
 def draw_cells(candidates: Scored, chances: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Rows that are spread over the slides and, in each, over the scores."""
-    return draw_evenly(chances, np.lexsort((candidates.logits, candidates.slide)), random)
+    return draw_evenly(chances, np.lexsort((candidates.undiscounted, candidates.slide)), random)
 
 
 def draw_windows(
@@ -62,7 +62,7 @@ def draw_windows(
         wanted: How many more. Few cells give fewer.
         random: Decides.
     """
-    likelihood = expit(candidates.logits.astype(float) + _WINDOW_SHIFT)
+    likelihood = expit(candidates.undiscounted.astype(float) + _WINDOW_SHIFT)
     centres = list(taken)
     for number in range(len(taken) + wanted):
         if number >= len(centres):

@@ -4,9 +4,10 @@ A reader errs now and then. Without a term for that, a few slips among thousands
 candidates would pass for cells that the model overlooks, and multiply the count.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logsumexp
 
 from eosin_tf.inference.logistic import expit
 from eosin_tf.lab.population import Scored
@@ -23,6 +24,7 @@ _OFFSET_SCALE, _OFFSET_DEGREES, _LOG_SLOPE_SD = 0.9, 3, 0.6
 _LEAST_MISSED, _LOG_MISSED_SD = 0.04, 1.4
 _SLIP_RATES = np.array([0.001, 0.03, 0.08, 0.16])
 _SLIP_PRIOR = np.array([0.93, 0.02, 0.035, 0.015])
+_CROWD_SHARE_PRIOR = {1.0: 0.5, 0.5: 0.2, 0.2: 0.15, 0.0: 0.15}
 _CLICK_WEIGHT = 0.5  # Of a verdict. The candidates of one window share their errors.
 _LEAST_SLIDE_SPREAD, _LOG_SLIDE_SPREAD_SD = 0.2, 0.5
 _SLIDE_OFFSETS, _SLIDE_OFFSET_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
@@ -30,25 +32,33 @@ _SLIDE_OFFSETS, _SLIDE_OFFSET_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 
 @dataclass(frozen=True)
 class Posterior:
-    """`[replicate]` each: draws. `slips` is the share of verdicts that contradict the truth."""
+    """The arrays are `[replicate]`: draws.
+
+    Attributes:
+        slips: The share of verdicts that contradict the truth.
+        crowd_share: Of the model's discount for crowds. The draws are all for this one value.
+    """
 
     slopes: np.ndarray
     offsets: np.ndarray
     missed_per_cell: np.ndarray
     slips: np.ndarray
+    crowd_share: float = 1.0
 
     def chances(self, candidates: Scored, spread: float) -> np.ndarray:
         """`[candidate]`: under the mean curve, as `predict` will give them."""
         spread = float(np.hypot(spread, self.offsets.std()))
+        candidates = candidates.with_crowd_share(self.crowd_share)
         return cell_chances(candidates, self.slopes.mean(), self.offsets.mean(), spread)
 
     def totals(self, candidates: Scored, judged: Judged, spread: float) -> np.ndarray:
         """`[replicate]`: the expected number of cells, with those that it overlooks."""
         unread = candidates[np.delete(np.arange(len(candidates)), judged.rows)]
+        unread = unread.with_crowd_share(self.crowd_share)
         # Millions of candidates have a few hundred scores, once those are rounded.
         rounded = np.column_stack([unread.logits, unread.spreads]).round(1)
         kinds, sizes = np.unique(rounded, axis=0, return_counts=True)
-        alike = Scored(sizes, kinds, kinds[:, 0], kinds[:, 1])
+        alike = Scored(sizes, kinds, kinds[:, 0], kinds[:, 1], np.zeros(len(kinds)))
         chances = cell_chances(alike, self.slopes[:, None], self.offsets[:, None], spread)
         return np.asarray((chances @ sizes + judged.verdicts.sum()) * (1 + self.missed_per_cell))
 
@@ -70,11 +80,11 @@ def fit_lab(candidates: Scored, readings: Readings, base: Calibration) -> Poster
         base: The model's calibration.
     """
     spread = usual_slide_spread(base)
+    crowd_share = _likeliest_crowd_share(candidates[readings.judged.rows], readings.judged, spread)
+    candidates = candidates.with_crowd_share(crowd_share)
 
     def on_grid(rows: np.ndarray) -> np.ndarray:
-        """`[slope, offset, candidate]`."""
-        slopes, offsets = _SLOPES[:, None, None], _OFFSETS[:, None]
-        return cell_chances(candidates[rows], slopes, offsets, spread).astype(np.float32)
+        return _on_grid(candidates[rows], spread)
 
     judged, chances = readings.judged, on_grid(readings.judged.rows)
     as_read = (_as_read(chances, rate) for rate in _SLIP_RATES)
@@ -89,7 +99,24 @@ def fit_lab(candidates: Scored, readings: Readings, base: Calibration) -> Poster
             by_clicks = _clicks(in_window, on_grid(in_window.rows))
             log_posterior += _CLICK_WEIGHT * by_clicks[..., None, :]
             log_posterior += _overlooked(window.clicks, on_grid(window.clicks.faint))
-    return _draws(np.exp(log_posterior - log_posterior.max()))
+    return replace(_draws(np.exp(log_posterior - log_posterior.max())), crowd_share=crowd_share)
+
+
+def _likeliest_crowd_share(asked: Scored, judged: Judged, spread: float) -> float:
+    """In some labs, true cells look doubtful enough to pass for a crowd of look-alikes."""
+
+    def log_posterior(share: float) -> float:
+        chances = _as_read(_on_grid(asked.with_crowd_share(share), spread), _SLIP_RATES[1])
+        by_curve = _log_likelihood(chances, judged).sum(-1) + _log_prior_of_curves()
+        return float(logsumexp(by_curve) + np.log(_CROWD_SHARE_PRIOR[share]))
+
+    return max(_CROWD_SHARE_PRIOR, key=log_posterior)
+
+
+def _on_grid(candidates: Scored, spread: float) -> np.ndarray:
+    """`[slope, offset, candidate]`: its chance of being a cell."""
+    slopes, offsets = _SLOPES[:, None, None], _OFFSETS[:, None]
+    return cell_chances(candidates, slopes, offsets, spread).astype(np.float32)
 
 
 def usual_slide_spread(base: Calibration) -> float:
@@ -100,7 +127,8 @@ def fit_slide_spread(
     candidates: Scored, judged: Judged, posterior: Posterior, base: Calibration
 ) -> float:
     """How far the lab's slides differ. Few verdicts on each leave it at the model's own."""
-    chosen, steps = candidates[judged.rows], np.linspace(-3, 3, 25)
+    chosen = candidates[judged.rows].with_crowd_share(posterior.crowd_share)
+    steps = np.linspace(-3, 3, 25)
     spreads = usual_slide_spread(base) * np.exp(_LOG_SLIDE_SPREAD_SD * steps)
     offsets = posterior.offsets.mean() + spreads[:, None, None] * _SLIDE_OFFSETS[:, None]
     chances = cell_chances(chosen, posterior.slopes.mean(), offsets, 0)
@@ -147,15 +175,20 @@ def _typed_window(window: ReadWindow, chances: np.ndarray) -> np.ndarray:
     return np.asarray(-0.5 * np.log(variance) - 4.5 * np.log1p(squares / 8))
 
 
-def _log_prior(base: Calibration) -> np.ndarray:
-    """`[slope, offset, missed rate, slip rate]`."""
+def _log_prior_of_curves() -> np.ndarray:
+    """`[slope, offset]`."""
     slope = -((np.log(_SLOPES) / _LOG_SLOPE_SD) ** 2) / 2
     offset = (
         -(_OFFSET_DEGREES + 1) / 2 * np.log1p((_OFFSETS / _OFFSET_SCALE) ** 2 / _OFFSET_DEGREES)
     )
+    return np.add.outer(slope, offset)
+
+
+def _log_prior(base: Calibration) -> np.ndarray:
+    """`[slope, offset, missed rate, slip rate]`."""
     usual_missed = max(base.missed_per_cell, _LEAST_MISSED)
     missed = -((np.log(_MISSED / usual_missed) / _LOG_MISSED_SD) ** 2) / 2
-    return np.asarray(sum(np.ix_(slope, offset, missed, np.log(_SLIP_PRIOR))))
+    return np.add.outer(_log_prior_of_curves(), np.add.outer(missed, np.log(_SLIP_PRIOR)))
 
 
 def _draws(weights: np.ndarray) -> Posterior:

@@ -1,6 +1,6 @@
 """All candidates of a results folder, from which the sample is drawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,17 +25,28 @@ class Scored(Rows):
         points: `[candidate, 2]`: x and y, in that image's pixels.
         logits: The mean over the draws.
         spreads: Their standard deviation.
+        crowds: The part of `logits` that comes from crowding.
     """
 
     slide: np.ndarray
     points: np.ndarray
     logits: np.ndarray
     spreads: np.ndarray
+    crowds: np.ndarray
+
+    def with_crowd_share(self, share: float) -> "Scored":
+        logits = self.logits - (1 - share) * self.crowds
+        return replace(self, logits=logits, crowds=share * self.crowds)
+
+    @property
+    def undiscounted(self) -> np.ndarray:
+        """The logits, if this lab's crowds are not of look-alikes."""
+        return np.asarray(self.logits - np.minimum(self.crowds, 0))
 
     @property
     def is_faint(self) -> np.ndarray:
         """Whether the model takes it for nothing. A cell there is as good as never proposed."""
-        return np.asarray(self.logits < _FAINT_LOGIT)
+        return np.asarray(self.undiscounted < _FAINT_LOGIT)
 
 
 @dataclass(frozen=True)
@@ -62,7 +73,8 @@ def read_population(results: Path) -> Population:
     for number, entry in enumerate(entries):
         assert entry.summary is not None
         points, scores = read_raw_scores(entry.folder, entry.summary)
-        parts.append(Scored(np.full(len(points), number), points, scores.logits, scores.spreads))
+        slide = np.full(len(points), number)
+        parts.append(Scored(slide, points, scores.logits, scores.spreads, scores.crowds))
         rows = np.arange(start, start + len(points))
         slides.append(CountedSlide(entry.path, entry.folder, entry.summary, scores.look, rows))
         start += len(points)

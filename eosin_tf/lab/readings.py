@@ -126,7 +126,7 @@ def read_window(
     near = on_slide[row.window.grown(round(reach)).holds(candidates.points[on_slide])]
     gaps = distances(np.reshape(row.clicks, (-1, 2)).astype(float), candidates.points[near])
     clicked = []
-    for column in np.argsort(-candidates.logits[near], kind="stable"):
+    for column in np.argsort(-candidates[near].undiscounted, kind="stable"):
         if len(gaps) and gaps[:, column].min() <= reach:
             clicked.append(near[column])
             gaps = np.delete(gaps, gaps[:, column].argmin(), axis=0)

@@ -28,6 +28,7 @@ class LabCalibration:
         offsets: `[replicate]`: added to it.
         missed_per_cell: `[replicate]`: as in `Calibration`.
         slide_spread: The standard deviation of a further offset between the lab's slides.
+        crowd_share: How much of the discount for crowds of look-alikes holds in them.
     """
 
     base_hash: str
@@ -36,6 +37,7 @@ class LabCalibration:
     missed_per_cell: list[float]
     slide_spread: float
     slides: list[LabSlide]
+    crowd_share: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -42,12 +42,14 @@ class RawScores:
 
     Attributes:
         logits: `[cell]`: the mean over the draws.
-        spreads: `[cell]`: their standard deviation.
+        spreads: `[cell]`: their standard deviation, from dropout alone.
+        crowds: `[cell]`: the part of its logit that comes from the crowding around it.
         look: The image's stain and focus. Empty if nothing is stained.
     """
 
     logits: np.ndarray
     spreads: np.ndarray
+    crowds: np.ndarray
     look: list[float]
 
 

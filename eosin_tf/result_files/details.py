@@ -108,7 +108,7 @@ def raw_scores_in(stored: Arrays) -> RawScores | None:
     scores = _with_prefix(_SCORES, stored)
     if not scores:
         return None
-    return RawScores(scores["logits"], scores["spreads"], scores["look"].tolist())
+    return RawScores(scores["logits"], scores["spreads"], scores["crowds"], scores["look"].tolist())
 
 
 def totals_in(stored: Arrays) -> Totals:

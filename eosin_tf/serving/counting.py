@@ -1,6 +1,7 @@
 """`counting.image_count` for one picture in a graph."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +15,7 @@ from eosin_tf.counting.probabilities import (
     epistemic_uncertainty,
 )
 from eosin_tf.counting.simulation import circumstances, draw_curves
-from eosin_tf.counting.trust import Trust, judge_crowds, judge_scale, judge_tissue
+from eosin_tf.counting.trust import Crowds, Trust, judge_crowds, judge_scale, judge_tissue
 from eosin_tf.detection.scan import Observations
 from eosin_tf.inference.graphs import Tensors
 from eosin_tf.model.calibration import Calibration
@@ -25,21 +26,24 @@ from eosin_tf.serving.traced import Traced, tensor_of
 def count_cells(seen: Observations, model: Description) -> Tensors:
     """The outputs of `cells`, without their batch axis."""
     calibration, trust = model.calibration, judge_tissue(seen, model.familiar)
+    count = partial(_count, seen, trust, judge_crowds(seen, calibration))
     if calibration.lab is None:
-        return _count(seen, trust, calibration, model.familiar)
+        return count(calibration, model.familiar)
     return dict(
         tf.cond(
             tensor_of(is_like(calibration.lab, seen.appearance)),
-            lambda: _count(seen, trust, within_lab(calibration, ""), []),
-            lambda: (
-                _count(seen, trust, calibration, model.familiar) | {"trusted": tf.constant(False)}
-            ),
+            lambda: count(within_lab(calibration, ""), []),
+            lambda: count(calibration, model.familiar) | {"trusted": tf.constant(False)},
         )
     )
 
 
 def _count(
-    seen: Observations, trust: Trust, calibration: Calibration, familiar: list[Familiarity]
+    seen: Observations,
+    trust: Trust,
+    crowds: Crowds,
+    calibration: Calibration,
+    familiar: list[Familiarity],
 ) -> Tensors:
     candidates = novel_candidates(seen, familiar, trust)
     seen = replace(seen, candidates=candidates)
@@ -47,7 +51,7 @@ def _count(
     has_warning = (
         (trust.unreadable_mm2 > 0).any()
         | judge_scale(seen, probability >= calibration.detection).is_implausible
-        | judge_crowds(seen, calibration).is_crowded.any()
+        | crowds.is_crowded.any()
     )
     logits = calibrated_logits(calibration, candidates)
     bounds = percentiles(_totals(logits, calibration, trust.unreadable_mm2.sum()))
