@@ -103,7 +103,7 @@ def test_an_excluded_field_no_longer_meets_it(slide, tmp_path):
     offline_answers = in_javascript(result, questions)["answers"]
     for question, offline in zip(questions, offline_answers, strict=True):
         in_app = to_json(answer(result, question))["thresholds"]["8"]["chance"]
-        assert offline["thresholds"]["8"]["chance"] == pytest.approx(in_app, abs=0.03)
+        assert offline["thresholds"]["8"]["chance"] == pytest.approx(in_app, abs=0.02)
     write_review(tmp_path / "a/a.review.geojson", result, exclusion)
     (row,) = table(tmp_path)
     assert float(row["reviewed_p_criterion"]) < 0.05 and row["review_status"] == "in progress"

@@ -336,7 +336,7 @@ def test_one_field_gives_a_photo_its_endpoints(photo):
 
 def test_healthy_tissue_gets_a_confident_low_count(tmp_path):
     summary = predict_pixels(tmp_path, HEALTHY)
-    assert summary["trusted"] and summary["peak"]["p_at_least_15"] < 0.02
+    assert summary["trusted"] and summary["peak"]["p_at_least_15"] < 0.01
 
 
 @pytest.mark.parametrize(

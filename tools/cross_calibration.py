@@ -92,6 +92,7 @@ def _with_new_second_look(start: CellFinder, split: Split, plan: Plan, folder: P
     assert design is not None
     folder.mkdir(parents=True, exist_ok=True)
     task = SecondLookTask(design, split, start.segmenter.runner)
+    task.rounds = 1
     second_look = Trainer(plan, folder, [SECOND_LOOK]).train(SECOND_LOOK, design, task)
     return replace(start, second_look=second_look)
 

@@ -18,6 +18,7 @@ from eosin_tf.traceable import in_batches
 
 # Fainter proposals are nearly half of all, and hold 1% of the cells. The ResNet is spared them.
 _FAINT_SCORE, _FAINT_LOGIT = 0.1, -4.0
+_HOPELESS = -5.0  # A crop with a lower logit is no candidate.
 _IN_DOUBT = 3.0  # Only a candidate whose rough logit is nearer to 0 is worth a second orientation.
 _BATCH = 32
 
@@ -30,7 +31,7 @@ def look_again(
     is_tissue: np.ndarray,
     sampling: Sampling,
 ) -> Proposals:
-    """The proposals, with this network's scores.
+    """The proposals that may be something, with this network's scores.
 
     Args:
         runner: The second look.
@@ -54,13 +55,13 @@ def look_again(
     judged = np.flatnonzero(proposals.scores >= (_FAINT_SCORE if is_whitened else 0))
     logits = np.full((peaks.shape[0], len(masks)), _FAINT_LOGIT, np.float32, like=peaks)
     logits[judged] = in_batches(peaks[judged], _BATCH, judge, len(masks))
+    upright = logits.mean(1)
     if len(masks) > 1:
-        upright = logits.mean(1)
         doubtful = np.flatnonzero(abs(rough_logits(upright, proposals.scores)) < _IN_DOUBT)
         turned = in_batches(peaks[doubtful], _BATCH, partial(judge, direction=-1), len(masks))
         is_odd_draw = np.arange(len(masks)) % 2 == 1
         logits[doubtful] = np.where(is_odd_draw, turned, logits[doubtful])
-    return replace(proposals, score_draws=expit(logits))
+    return replace(proposals, score_draws=expit(logits))[upright > _HOPELESS]
 
 
 def cut_crops(pixels: np.ndarray, peaks: np.ndarray) -> np.ndarray:

@@ -73,8 +73,9 @@ _TISSUE = Design(
         normalised=True,
         dropout_from="head",
         tells_swaps=True,
+        tells_basal=True,
     ),
-    replace(_STRONG, steps=8000, batch=16, crop=160, paste=0.25, outliers=0.1),
+    replace(_STRONG, steps=7000, batch=16, crop=160, paste=0.25, outliers=0.1),
 )
 _ADORNO_WIDTHS = (32, 64, 128, 256, 512)
 PRESETS = {

@@ -1,6 +1,6 @@
 """The second look's task: crops around marked objects and around the UNet's candidates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
@@ -14,7 +14,6 @@ from eosin_tf.detection.second_look import cut_crops
 from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE
 from eosin_tf.detection.whitening import Surroundings
 from eosin_tf.images.grid import Box
-from eosin_tf.inference.logistic import expit
 from eosin_tf.inference.networks import Networks
 from eosin_tf.inference.runner import Runner
 from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
@@ -42,8 +41,6 @@ _CROWDED_PATCH_DISCOUNT = 0.3
 _MOVED_OBJECTS, _MOVED_CELL_SHARE = 4, 0.5
 _PASTE_WITHOUT_CELLS = 3  # So much more often, or healthy tissue would itself speak against a cell.
 _FOREIGN_SIDE = 192
-# Small chances add up to a false peak in healthy tissue, so it sees again what it gave one there.
-_MISTAKE_CHANCE, _MINED_SHARE, _EMPHASIS_OF_MISTAKES = 0.1, 0.15, 8.0
 
 
 @dataclass(frozen=True)
@@ -82,7 +79,7 @@ def _scene_of(patch: StoredPatch, is_tissue: np.ndarray, found: Comparison) -> _
 
 
 class SecondLookTask:
-    """`objects` is the number of judged objects that it learns from; `mistakes` indexes them."""
+    """`objects` is the number of judged objects that it learns from."""
 
     rounds = 3
     keeps_best = False
@@ -101,7 +98,7 @@ class SecondLookTask:
             self.objects += len(found.marks) + int((found.partner < 0).sum())
         self._make_pools()
         self._shuffled_crops = lru_cache(1)(self._make_crops)
-        self.mistakes = np.empty(0, int)
+        self.mistakes = np.empty(0)
 
     def _make_pools(self) -> None:
         centres = [scene.centres for scene in self._scenes]
@@ -130,16 +127,7 @@ class SecondLookTask:
         return rank_cells(compare_patches(self._validation, networks, Sampling(1)))
 
     def after_round(self, number: int, network: keras.Model) -> None:
-        """Find what it takes for cells where there are none. Other labels are too unsure."""
-        classify = tf.function(network, [tf.TensorSpec([None, CROP, CROP, 3])], autograph=False)
-        chances = np.zeros(len(self._objects))
-        for index, scene in enumerate(self._scenes):
-            if len(scene.targets) and scene.targets.max() < 0.5:
-                crops = cut_crops(scene.image, scene.centres.astype(int))
-                logits = classify(self._as_input(crops, scene))["classes"].numpy()
-                chances[self._objects.patch == index] = expit(logits.ravel())
-        self.mistakes = np.flatnonzero((chances > _MISTAKE_CHANCE) & (self._object_targets == 0))
-        self._shuffled_crops.cache_clear()
+        """It mines nothing: the UNet's candidates are the hard cases already."""
 
     def _make_crops(self, run: int) -> Batch:
         """The crops of a run of batches."""
@@ -155,9 +143,6 @@ class SecondLookTask:
 
     def _draw_scene(self, random: np.random.Generator) -> _Scene:
         number, anchor = self._anchors.pick(random)
-        if len(self.mistakes) and random.random() < _MINED_SHARE:
-            mistake = random.choice(self.mistakes)
-            number, anchor = self._objects.patch[mistake], self._objects.points[mistake]
         whole = self._scenes[number]
         spare = np.maximum(np.array(whole.image.shape[1::-1]) - _SCENE_SIDE, 0)
         corner = np.clip(anchor - _SCENE_SIDE / 2, 0, spare).astype(int)
@@ -171,9 +156,7 @@ class SecondLookTask:
         inside = np.flatnonzero(box.holds(whole.centres))
         if not len(inside):  # The anchor lies on the image's border.
             inside = np.argmin(distances(anchor[None], whole.centres), axis=1)
-        is_mistake = np.isin(np.searchsorted(self._objects.patch, number) + inside, self.mistakes)
-        emphasis = whole.emphasis[inside] * np.where(is_mistake, _EMPHASIS_OF_MISTAKES, 1)
-        chances = emphasis / emphasis.sum()
+        chances = whole.emphasis[inside] / whole.emphasis[inside].sum()
         chosen = random.choice(inside, min(len(inside), _OBJECTS_A_SCENE), p=chances)
         scene = _Scene(image, is_tissue, whole.centres[chosen] - corner, whole.targets[chosen])
         paste = self._recipe.paste * (1 if (whole.targets >= 0.5).any() else _PASTE_WITHOUT_CELLS)
@@ -207,17 +190,12 @@ class SecondLookTask:
         for number, centre in enumerate(scene.centres):
             jittered = centre + random.normal(0, _POSITION_JITTER, 2)
             crops[number] = Placement.draw(jittered, CROP, True, random).cut_image(image)
-        crops = self._as_input(crops, replace(scene, image=image))
+        if self._architecture.takes_whitened_crops:
+            crops = Surroundings.measure(image, scene.is_tissue).whiten(crops, scene.centres)
         targets = scene.targets.reshape(-1, 1, 1, 1)
         for_cell = targets * cell_weight
         weights = for_cell + 1 - targets
         return {"image": crops, "target": for_cell / weights, "weight": weights}
-
-    def _as_input(self, crops: np.ndarray, scene: _Scene) -> np.ndarray:
-        """From the uint8 crops of a scene's objects."""
-        if not self._architecture.takes_whitened_crops:
-            return crops.astype(np.float32)
-        return Surroundings.measure(scene.image, scene.is_tissue).whiten(crops, scene.centres)
 
 
 def _foreign_scene(tissue: np.ndarray, random: np.random.Generator) -> _Scene:
