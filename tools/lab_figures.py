@@ -6,6 +6,7 @@ nothing from the validation patients or from one of Lizard's sources.
 
 import csv
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from eosin_tf.inference.networks import load_networks
 from eosin_tf.labels.datasets import Example, load_patches
 from eosin_tf.metrics.comparison import Comparison, compare
 from eosin_tf.metrics.scores import auroc
+from eosin_tf.model.calibration import Calibration
 from eosin_tf.model.loading import Model, load_model
 from eosin_tf.training.augment import retint, weaken_a_dye
 from tools.cross_calibration import PATIENTS_FILE
@@ -100,12 +102,16 @@ def left_out(data: Path, work: Path) -> None:
     publish(PAGE, "left_out", table([*header, "Median doubt", "Its AUROC against the first"], rows))
 
 
+def _as_lab(images: Counted, base: Calibration) -> Lab:
+    """The novelty is that of its trusted images. Under a warning, it outlasts the calibration."""
+    trusted = [counted.candidates.novelty for _, counted in images if not counted.warnings]
+    novelty = float(np.median(np.concatenate(trusted)))
+    return replace(Lab.of([found for found, _ in images], base), novelty=novelty)
+
+
 def labs(data: Path, work: Path) -> None:
     sets, base = _held_out(work), load_model(work / "default").calibration
-    by_name = {
-        name: Lab.of([found for found, _ in sets[name]], base)
-        for name in (_ATLAS, _SHIFTED, _LIZARD, _GLAS)
-    }
+    by_name = {name: _as_lab(sets[name], base) for name in (_ATLAS, _SHIFTED, _LIZARD, _GLAS)}
     cases = {
         "Atlas patients, read right": (by_name[_ATLAS].where_the_model_is_right(base), Reader()),
         _SHIFTED: (by_name[_SHIFTED], Reader()),

@@ -27,12 +27,14 @@ class Lab:
     Attributes:
         truths: `[candidate]`: 1 for a labelled eosinophil, or 0.
         cells: For each image, `[cell, 2]`: all its labelled eosinophils.
+        novelty: The doubt about its stain, in logits, which `predict` drops once it is calibrated.
     """
 
     candidates: Scored
     truths: np.ndarray
     cells: list[np.ndarray]
     mpp: float
+    novelty: float = 0.0
 
     @classmethod
     def of(cls, comparisons: Sequence[Comparison], base: Calibration) -> "Lab":
@@ -101,7 +103,7 @@ def simulate_lab(
     shared = circumstances()
     uncalibrated = Posterior(
         slopes=np.ones(REPLICATES),
-        offsets=base.offset_spread * shared.offset,
+        offsets=np.hypot(base.offset_spread, lab.novelty) * shared.offset,
         missed_per_cell=base.missed_per_cell * shared.missing,
         slips=np.zeros(REPLICATES),
     )

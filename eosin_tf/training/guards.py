@@ -16,7 +16,6 @@ from eosin_tf.training.heads import judge
 from eosin_tf.training.outcome import CellFinder, Fitted
 
 _NOISE_F1, _NOISE_SHARE = 0.01, 0.01  # Differences that say nothing.
-_FEW_CELLS = 20
 _SURE_CELL, _LOOK_ALIKE = 0.8, 0.1  # Probabilities in the starting model's memory.
 _USUAL_PROPOSAL = 0.3  # The memory holds no score of the UNet's, so this one stands in.
 _MOST_LOOK_ALIKE_RISE = 0.04
@@ -32,8 +31,7 @@ def cell_objection(
 ) -> str | None:
     """Only ample labels may lower the count: a lab can be stricter than the model, but two cells
     cannot show that."""
-    noise = max(_NOISE_F1, 1 / max(before.labelled, _FEW_CELLS))  # One cell more or less.
-    if after.f1 < before.f1 - noise or after.squared_error > before.squared_error:
+    if after.f1 < before.f1 - _NOISE_F1 or after.squared_error > before.squared_error:
         return "is worse on your labels than the starting model"
     if _overshoots(before, after):
         return "counts too many on your labels"
