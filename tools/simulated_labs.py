@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from eosin_tf.counting.probabilities import central_logits
+from eosin_tf.counting.probabilities import central_logits, crowd_logits
 from eosin_tf.counting.simulation import circumstances
 from eosin_tf.lab.design import draw_cells, draw_windows, inclusion_chances, worth_of
 from eosin_tf.lab.drawing import CELLS_A_WINDOW, WINDOW_UM
@@ -43,7 +43,7 @@ class Lab:
         for number, found in enumerate(comparisons):
             logits = central_logits(base, found.candidates)
             slide = np.full(len(logits), number)
-            crowds = base.crowding_weight * found.candidates.crowding
+            crowds = crowd_logits(base, found.candidates)
             points = found.candidates.centres
             parts.append(Scored(slide, points, logits.mean(1), logits.std(1), crowds))
             is_cell = found.marks.weights == 1

@@ -12,6 +12,7 @@ from eosin_tf.counting.probabilities import (
     calibrated_logits,
     cell_probabilities,
     central_logits,
+    crowd_logits,
     epistemic_uncertainty,
 )
 from eosin_tf.counting.simulation import simulate
@@ -133,7 +134,7 @@ def count_image(
 
 def _raw_scores(scan: Scan, calibration: Calibration) -> RawScores:
     logits = central_logits(calibration, scan.candidates)
-    crowds = calibration.crowding_weight * scan.candidates.crowding
+    crowds = crowd_logits(calibration, scan.candidates)
     return RawScores(logits.mean(1), logits.std(1), crowds, look_of(scan.appearance))
 
 

@@ -16,11 +16,16 @@ OFFSET_WEIGHTS = _weights / _weights.sum()
 _CROWDING_DOUBT = 0.7
 
 
+def crowd_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:
+    """`[candidate]`: what the crowding around it adds to its logit."""
+    return calibration.crowding_weight * candidates.crowding
+
+
 def central_logits(calibration: Calibration, candidates: Candidates) -> np.ndarray:
     """`[candidate, draw]`, which differ by dropout alone: those of an image's median replicate."""
     own = calibration.slope * logit(candidates.score_draws)
     proposal = calibration.proposal_weight * logit(candidates.scores)
-    crowd = calibration.crowding_weight * candidates.crowding
+    crowd = crowd_logits(calibration, candidates)
     return own + (calibration.intercept + proposal + crowd)[:, None]
 
 
@@ -32,7 +37,7 @@ def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.nd
     same way for all candidates, so that this doubt reaches the interval of their count.
     """
     central = central_logits(calibration, candidates)
-    crowd = calibration.crowding_weight * candidates.crowding
+    crowd = crowd_logits(calibration, candidates)
     discount, novelty = -np.minimum(crowd, 0)[:, None], candidates.novelty[:, None]
     leanings = normal_quantiles(central.shape[1])
     doubt = np.hypot(_CROWDING_DOUBT * discount, novelty) * leanings

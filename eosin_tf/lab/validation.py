@@ -143,7 +143,7 @@ def _share(outcomes: np.ndarray, weights: np.ndarray) -> Figure | None:
 
 
 def _count_over_truth(opinion: Opinion, judged: Judged, missed: Figure) -> Figure:
-    """The truth is the model's total plus its sampled errors, so it rests on no fitted curve."""
+    """The truth is the model's total plus its sampled errors, and the overlooked cells."""
     weights, errors = 1 / judged.chances, judged.verdicts - opinion.chances
     found = max(opinion.found + weights @ errors, judged.verdicts.sum(), 0.5)
     # A small sample may meet no surprise, so the errors that the model expects set a floor.

@@ -1,7 +1,6 @@
 """`counting.image_count` for one picture in a graph."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -15,7 +14,7 @@ from eosin_tf.counting.probabilities import (
     epistemic_uncertainty,
 )
 from eosin_tf.counting.simulation import circumstances, draw_curves
-from eosin_tf.counting.trust import Crowds, Trust, judge_crowds, judge_scale, judge_tissue
+from eosin_tf.counting.trust import Trust, judge_crowds, judge_scale, judge_tissue
 from eosin_tf.detection.scan import Observations
 from eosin_tf.inference.graphs import Tensors
 from eosin_tf.model.calibration import Calibration
@@ -26,14 +25,16 @@ from eosin_tf.serving.traced import Traced, tensor_of
 def count_cells(seen: Observations, model: Description) -> Tensors:
     """The outputs of `cells`, without their batch axis."""
     calibration, trust = model.calibration, judge_tissue(seen, model.familiar)
-    count = partial(_count, seen, trust, judge_crowds(seen, calibration))
     if calibration.lab is None:
-        return count(calibration, model.familiar)
+        return _count(seen, trust, model, calibration, model.familiar)
     return dict(
         tf.cond(
             tensor_of(is_like(calibration.lab, seen.appearance)),
-            lambda: count(within_lab(calibration, ""), []),
-            lambda: count(calibration, model.familiar) | {"trusted": tf.constant(False)},
+            lambda: _count(seen, trust, model, within_lab(calibration, ""), []),
+            lambda: (
+                _count(seen, trust, model, calibration, model.familiar)
+                | {"trusted": tf.constant(False)}
+            ),
         )
     )
 
@@ -41,7 +42,7 @@ def count_cells(seen: Observations, model: Description) -> Tensors:
 def _count(
     seen: Observations,
     trust: Trust,
-    crowds: Crowds,
+    model: Description,
     calibration: Calibration,
     familiar: list[Familiarity],
 ) -> Tensors:
@@ -51,7 +52,7 @@ def _count(
     has_warning = (
         (trust.unreadable_mm2 > 0).any()
         | judge_scale(seen, probability >= calibration.detection).is_implausible
-        | crowds.is_crowded.any()
+        | judge_crowds(seen, model.calibration).is_crowded.any()
     )
     logits = calibrated_logits(calibration, candidates)
     bounds = percentiles(_totals(logits, calibration, trust.unreadable_mm2.sum()))
