@@ -20,7 +20,7 @@ from eosin_tf.counting.histology import with_histology
 from eosin_tf.counting.search import distances
 from eosin_tf.images.synthetic import synthetic_tissue
 from eosin_tf.labels.datasets import Reading, find_examples, load_tissue_patches
-from eosin_tf.labels.patches import ABOVE_BASAL, BASAL
+from eosin_tf.labels.patches import EPITHELIUM
 from eosin_tf.result.histology import TissueSamples
 from eosin_tf.result_files.saving import save_result
 from tools.simulated_histology import share_study
@@ -132,13 +132,13 @@ def test_the_basal_zone_is_a_kind_of_epithelium(tmp_path):
     image.parent.mkdir()
     Image.fromarray(synthetic_tissue(512, 9)[0]).save(image)
     shapes = [
-        (shapely.box(0, 0, 512, 512), "Squamous epithelium"),
+        (shapely.box(0, 128, 512, 512), "Squamous epithelium"),
         (shapely.box(0, 0, 512, 128), "Basal zone"),
     ]
     labels = write_geojson(tmp_path / "data/a.geojson", *shapes)
     (example,) = find_examples([image.parent], Reading(mpp=0.5))
     assert example.marks_tissue and not example.marks_cells
     (patch,) = load_tissue_patches(example, 1.0)
-    assert np.mean(patch.labels == BASAL) == 0.25 and np.mean(patch.labels == ABOVE_BASAL) == 0.75
+    assert (patch.labels == EPITHELIUM).all()
     counted = eosin_tf.analyse(image, mpp=0.5, roi=labels).findings.cells
     assert counted.detected == 9

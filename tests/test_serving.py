@@ -27,6 +27,9 @@ IMAGES = np.stack([synthetic_tissue(96, 4, seed)[0][:77, :93] for seed in (0, 1)
 MAPS = ("mean_probability", "entropy", "aleatoric")
 # Another environment's interpreter may stand in, such as one with the server's TensorFlow.
 SERVER_PYTHON = os.environ.get("EOSIN_SERVER_PYTHON", sys.executable)
+needs_server_python = pytest.mark.skipif(
+    "EOSIN_SERVER_PYTHON" not in os.environ, reason="needs an environment like the server's"
+)
 
 
 @pytest.fixture(scope="module")
@@ -135,39 +138,45 @@ def test_requests_past_a_limit_are_refused(signatures):
             call(signatures[name], **inputs)
 
 
-def test_a_fresh_export_runs_in_a_session_without_this_package(signatures, tmp_path):
-    (tmp_path / "models/7").mkdir(parents=True)
-    exported = eosin_tf.export("default", out=tmp_path / "models")
-    assert exported.name == "8"
-    np.save(tmp_path / "image.npy", IMAGES)
+def entropy_in_a_session(saved_model, folder):
+    """Calls every signature as TF Serving does: in a Session, and without this package."""
+    np.save(folder / "image.npy", IMAGES)
     script = """
 import sys
 sys.modules["eosin_tf"] = None
 import numpy as np, tensorflow.compat.v1 as tf
-for number, path in enumerate(sys.argv[1:]):
-    with tf.Session(graph=tf.Graph()) as session:
-        signatures = tf.saved_model.load(session, ["serve"], path).signature_def
-        def run(name, **inputs):
-            feed = {signatures[name].inputs[key].name: value for key, value in inputs.items()}
-            return session.run({key: t.name for key, t in signatures[name].outputs.items()}, feed)
-        image = np.load("image.npy")
-        np.save(f"{number}.npy", run("serving_default", image=image)["entropy"])
-        assert run("with_draws", image=image, samples=[2, 3], seed=[0, 1])["epistemic"].any()
-        data = session.run(tf.image.encode_png(image[0]))
-        assert run("from_bytes", image_bytes=[data], mpp=[0.4])["mask_png_bytes"][0][1:4] == b"PNG"
-        counts = run("cells", image=image)["count"]
-        assert run("cells_from_bytes", image_bytes=[data], mpp=[0.5])["count"] == counts[0]
+with tf.Session(graph=tf.Graph()) as session:
+    signatures = tf.saved_model.load(session, ["serve"], sys.argv[1]).signature_def
+    def run(name, **inputs):
+        feed = {signatures[name].inputs[key].name: value for key, value in inputs.items()}
+        return session.run({key: t.name for key, t in signatures[name].outputs.items()}, feed)
+    image = np.load("image.npy")
+    np.save("entropy.npy", run("serving_default", image=image)["entropy"])
+    assert run("with_draws", image=image, samples=[2, 3], seed=[0, 1])["epistemic"].any()
+    data = session.run(tf.image.encode_png(image[0]))
+    assert run("from_bytes", image_bytes=[data], mpp=[0.4])["mask_png_bytes"][0][1:4] == b"PNG"
+    counts = run("cells", image=image)["count"]
+    assert run("cells_from_bytes", image_bytes=[data], mpp=[0.5])["count"] == counts[0]
 """
-    done = subprocess.run(
-        [SERVER_PYTHON, "-c", script, exported, *SHIPPED.values()],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-    )
+    command = [SERVER_PYTHON, "-c", script, saved_model]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    return np.load(folder / "entropy.npy")
+
+
+def test_a_fresh_export_runs_in_a_session(signatures, tmp_path):
+    (tmp_path / "models/7").mkdir(parents=True)
+    exported = eosin_tf.export("default", out=tmp_path / "models")
+    assert exported.name == "8"
     expected = call(signatures["serving_default"], image=IMAGES)["entropy"]
-    for name in ("0.npy", "1.npy"):
-        np.testing.assert_allclose(np.load(tmp_path / name), expected, atol=1e-4)
+    np.testing.assert_allclose(entropy_in_a_session(exported, tmp_path), expected, atol=1e-4)
+
+
+@needs_server_python
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_shipped_models_run_on_the_servers_tensorflow(loaded, tmp_path, name):
+    expected = call(loaded[name].signatures["serving_default"], image=IMAGES)["entropy"]
+    np.testing.assert_allclose(entropy_in_a_session(SHIPPED[name], tmp_path), expected, atol=1e-4)
 
 
 def test_saved_model_cli(signatures, tmp_path):
@@ -218,7 +227,7 @@ def test_rest_example_fits_the_signature(signatures):
     assert rest_client.read_reply(json.dumps(reply))["mask"] == out["mask_png_bytes"][0]
 
 
-@pytest.mark.skipif("EOSIN_SERVER_PYTHON" not in os.environ, reason="needs tensorflow-serving-api")
+@needs_server_python
 def test_warmup_and_grpc_example_fit_the_servers_protos():
     script = """
 import sys, tensorflow as tf

@@ -2,8 +2,10 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -22,7 +24,7 @@ from eosin_tf.network.architecture import Architecture
 from eosin_tf.network.builder import build_network
 from eosin_tf.network.presets import Design
 from eosin_tf.network.recipe import Recipe
-from eosin_tf.training import loop
+from eosin_tf.training import fitting, loop
 from eosin_tf.training.calibrate import fit_calibration, refit_to_patients
 from eosin_tf.training.foreign import make_foreign
 from eosin_tf.training.losses import prior_loss
@@ -41,9 +43,32 @@ def patches(dataset, tmp_path_factory):
     )
 
 
+@contextmanager
+def interrupted(owner, method, when=lambda *_: True):
+    """As if the user pressed Ctrl+C on the first call whose arguments satisfy `when`."""
+    original = getattr(owner, method)
+
+    def call_or_stop(*arguments):
+        if when(*arguments):
+            raise KeyboardInterrupt
+        return original(*arguments)
+
+    with patch.object(owner, method, call_or_stop), pytest.raises(KeyboardInterrupt):
+        yield
+
+
 @pytest.fixture(scope="module")
-def run(dataset, tmp_path_factory):
-    return eosin_tf.train(dataset, out=tmp_path_factory.mktemp("run"), **SMALL)
+def stopped_run(dataset, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stopped")
+    with interrupted(loop.Learner, "step", lambda _, batch, number, rate: number == 160):
+        eosin_tf.train(dataset, out=folder, **SMALL)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(stopped_run, dataset, tmp_path_factory):
+    resumed = shutil.copytree(stopped_run, tmp_path_factory.mktemp("resumed") / "run")
+    return eosin_tf.train(dataset, out=resumed, **SMALL)
 
 
 def test_training_learns_and_records(run):
@@ -54,22 +79,16 @@ def test_training_learns_and_records(run):
     assert str(run.parent) not in (run / "model/model.json").read_text()
 
 
-def test_a_resumed_run_ends_as_if_never_stopped(run, dataset, tmp_path, monkeypatch):
-    step = loop.Learner.step
-
-    def stop_at_160(self, batch, number, rate):
-        if number == 160:
-            raise KeyboardInterrupt
-        return step(self, batch, number, rate)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop.Learner, "step", stop_at_160)
-        eosin_tf.train(dataset, out=tmp_path, **SMALL)
+def test_a_stopped_run_is_no_model_and_keeps_its_settings(stopped_run, dataset):
     with pytest.raises(UserError, match="unfinished"):
-        load_model(tmp_path)
+        load_model(stopped_run)
     with pytest.raises(UserError, match="other data or settings"):
-        eosin_tf.train(dataset, out=tmp_path, **SMALL, seed=1)
-    eosin_tf.train(dataset, out=tmp_path, **SMALL)
+        eosin_tf.train(dataset, out=stopped_run, **SMALL, seed=1)
+
+
+def test_a_resumed_unet_ends_as_if_never_stopped(run, dataset, tmp_path):
+    with interrupted(fitting, "calibrate_pixels"):  # The first thing after the UNet.
+        eosin_tf.train(dataset, out=tmp_path, **SMALL)
     assert (tmp_path / "history.csv").read_text() == (run / "history.csv").read_text()
 
 
@@ -93,7 +112,8 @@ def test_two_virtual_devices_and_a_time_budget(dataset, tmp_path):
 import tensorflow as tf, eosin_tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from eosin_tf.training import learner
+from eosin_tf.training import learner, outcome
+outcome.convert = lambda *_: dict()  # It is slow, and knows no devices.
 strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 learner.default_strategy = lambda: strategy
 eosin_tf.train({str(dataset)!r}, out={str(tmp_path)!r}, minutes=0.1, batch=4, crop=48, width=4)

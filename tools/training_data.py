@@ -129,22 +129,22 @@ def healthy_tiles(data: Path) -> Iterator[Entry]:
 
 
 def tissue_tiles(data: Path) -> Iterator[Entry]:
-    """The tiles with their kinds of tissue, and with the zones that `basal.csv` gives."""
-    zones = _zone_points(data)
+    """The tiles with their kinds of tissue, and with the epithelium that `basal.csv` adds."""
+    epithelium = _points_of_epithelium(data)
     for example in examples_in(data / "tissue/train"):
         kinds = json.loads(example.labels.read_bytes())["features"]
         entry = as_entry(example, source="atlas tissue")
-        yield replace(entry, labels=kinds + zones[example.name])
+        yield replace(entry, labels=kinds + epithelium[example.name])
 
 
-def _zone_points(data: Path) -> defaultdict[str, list[Json]]:
+def _points_of_epithelium(data: Path) -> defaultdict[str, list[Json]]:
     """By the name of their tile."""
     points = defaultdict[str, list[Json]](list)
     with (data / "tissue/basal.csv").open(newline="") as file:
         for row in csv.DictReader(file):
             if row["part"] == "train":
                 point = shapely.Point(float(row["x"]), float(row["y"]))
-                points[row["name"]].append(_feature(point, row["class"]))
+                points[row["name"]].append(_feature(point, SQUAMOUS))
     return points
 
 

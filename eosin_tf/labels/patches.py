@@ -9,8 +9,8 @@ from eosin_tf.rows import Rows
 # In a label image, 0 is background, each cell has a number from 1, and:
 UNKNOWN = -1  # Nobody has said anything about this pixel.
 UNOUTLINED = -2  # It is near a marked point: the centres here are known, but not the outlines.
-# In a label image of tissue, beside `UNKNOWN`. The last three are all squamous epithelium.
-OTHER_TISSUE, EPITHELIUM, BASAL, ABOVE_BASAL = range(4)
+# In a label image of tissue, beside `UNKNOWN`.
+OTHER_TISSUE, EPITHELIUM = 0, 1
 
 
 @dataclass(frozen=True)

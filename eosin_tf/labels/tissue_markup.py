@@ -12,11 +12,9 @@ from eosin_tf.images.shapes import fill
 from eosin_tf.labels.patches import EPITHELIUM, OTHER_TISSUE, UNKNOWN, Marks
 from eosin_tf.labels.shapes import BASAL_ZONE, SQUAMOUS, Annotations, Shape
 
-ABOVE_BASAL_ZONE = "Above the basal zone"
-_EPITHELIUM = (SQUAMOUS, BASAL_ZONE, ABOVE_BASAL_ZONE)
+_EPITHELIUM = (SQUAMOUS, BASAL_ZONE, "Above the basal zone")
 _OTHER_TISSUE = ("Not squamous", "Connective tissue", "Glandular epithelium", "Exudate")
 _POINT_RADIUS_UM = 28.0  # A point speaks for the tissue this far around it.
-_ZONE_RADIUS_UM = 14.0  # And for the zone this far: a healthy basal zone is three cells thick.
 _SAMPLE_SPACING_UM = 85.0  # Outlines are scored at points this far apart.
 _SURROUNDINGS_UM = 1000.0
 
@@ -27,16 +25,12 @@ class TissueMarkup:
 
     Attributes:
         squamous: The epithelium, with points as discs.
-        basal: The basal zone within it.
-        above_basal: The epithelium that is known to be no basal zone.
         other: Tissue that is said to be something else.
         implied: What lies around outlines in a file that has nothing but them.
         points: The points among the shapes, with weight 1 for epithelium.
     """
 
     squamous: shapely.Geometry
-    basal: shapely.Geometry
-    above_basal: shapely.Geometry
     other: shapely.Geometry
     implied: shapely.Geometry
     points: Marks
@@ -67,36 +61,27 @@ def interpret_tissue(annotations: Annotations, bounds: Box, mpp: float) -> Tissu
     shapes = [shape for shape in annotations.shapes if _is_tissue(shape)]
     ignored = shapely.union_all([s.geometry for s in annotations.shapes if s.is_ignored])
 
-    def covered(chosen: list[Shape], radius_um: float = _POINT_RADIUS_UM) -> shapely.Geometry:
-        radius = radius_um / mpp
+    def covered(chosen: list[Shape]) -> shapely.Geometry:
+        radius = _POINT_RADIUS_UM / mpp
         areas = [s.geometry.buffer(radius, 4) if s.is_point else s.geometry for s in chosen]
         return shapely.union_all(areas) - ignored
 
     other = covered([shape for shape in shapes if not _is_epithelium(shape)])
     squamous = covered([shape for shape in shapes if _is_epithelium(shape)]) - other
-    basal_shapes = [shape for shape in shapes if shape.has_class(BASAL_ZONE)]
-    basal = covered(basal_shapes, _ZONE_RADIUS_UM) - other
-    above = [shape for shape in shapes if shape.has_class(ABOVE_BASAL_ZONE)]
-    if any(not shape.is_point for shape in basal_shapes):
-        # Whoever outlines the zone outlines all of it.
-        above += [shape for shape in shapes if shape.has_class(SQUAMOUS) and not shape.is_point]
-    above_basal = covered(above, _ZONE_RADIUS_UM) - basal - other
     points = [shape for shape in shapes if shape.is_point]
     implied = shapely.Polygon()
     if other.is_empty and not points and marks_only_tissue(annotations, mpp):
         implied = squamous.buffer(_SURROUNDINGS_UM / mpp, 2) - squamous - ignored
     weights = np.array([_is_epithelium(shape) for shape in points], float)
     centres = shapely.get_coordinates([shape.geometry for shape in points])
-    return TissueMarkup(
-        squamous, basal, above_basal, other, implied, Marks.ungraded(centres, weights)
-    )
+    return TissueMarkup(squamous, other, implied, Marks.ungraded(centres, weights))
 
 
 def rasterise_tissue(
     markup: TissueMarkup, bounds: Box, scale: float, mpp: float, side: int
 ) -> Iterator[tuple[Box, np.ndarray, Marks]]:
     """Label images at `scale` source pixels and `mpp` µm a pixel, with the points to score."""
-    in_order = (markup.other | markup.implied, markup.squamous, markup.basal, markup.above_basal)
+    in_order = (markup.other | markup.implied, markup.squamous)
     areas = [shapely.transform(area, lambda xy: xy / scale) for area in in_order]
     centres = markup.points.centres / scale
     for box in bounds.pieces(side):
@@ -117,4 +102,4 @@ def _sample(labels: np.ndarray, spacing: int) -> Marks:
     sampled = labels[spacing // 2 :: spacing, spacing // 2 :: spacing]
     rows, columns = np.nonzero(sampled != UNKNOWN)
     centres = np.column_stack([columns, rows]) * spacing + spacing // 2 + 0.5
-    return Marks.ungraded(centres, (sampled[rows, columns] >= EPITHELIUM).astype(float))
+    return Marks.ungraded(centres, (sampled[rows, columns] == EPITHELIUM).astype(float))

@@ -29,7 +29,6 @@ class Architecture:
         dropout_from: The stage from which every convolution has dropout before it. The earlier
             stages run once for all draws. By default the head of `strided`, else the encoder.
         tells_swaps: Whether a tissue network has an output for swapped red and blue.
-        tells_basal: The same for the basal zone, which it learns on the side. Nothing reads it.
     """
 
     widths: tuple[int, ...]
@@ -40,7 +39,6 @@ class Architecture:
     normalised: bool = False
     dropout_from: Stage | None = None
     tells_swaps: bool = False
-    tells_basal: bool = False
 
     def __post_init__(self) -> None:
         if self.dropout_from in ("input", "stem"):
@@ -62,8 +60,7 @@ class Architecture:
             return ("eosinophil",)
         if self.block == "tissue":
             swaps = ("swapped",) if self.tells_swaps else ()
-            basal = ("basal",) if self.tells_basal else ()
-            return ("squamous", "too_large", "too_small", "foreign", *swaps, *basal)
+            return ("squamous", "too_large", "too_small", "foreign", *swaps)
         if self.block == "strided":
             return ("foreground",) * UNET_STRIDE**2 + ("centre",)
         return ("foreground",)

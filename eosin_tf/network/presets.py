@@ -38,7 +38,7 @@ class Preset:
 
 _STRONG = Recipe(augment="strong", weight_decay=0.1, length_scale=0.0)
 _SEGMENTER = Design(
-    Architecture((16, 32, 80), "strided", 0.1, head_width=32, normalised=True, dropout_from="head"),
+    Architecture((16, 32, 48), "strided", 0.1, head_width=32, normalised=True, dropout_from="head"),
     replace(
         _STRONG,
         steps=8000,
@@ -73,9 +73,8 @@ _TISSUE = Design(
         normalised=True,
         dropout_from="head",
         tells_swaps=True,
-        tells_basal=True,
     ),
-    replace(_STRONG, steps=7000, batch=16, crop=160, paste=0.25, outliers=0.1),
+    replace(_STRONG, steps=8000, batch=16, crop=160, paste=0.25, outliers=0.1),
 )
 _ADORNO_WIDTHS = (32, 64, 128, 256, 512)
 PRESETS = {

@@ -18,34 +18,28 @@ from eosin_tf.counting.trust import Trust, judge_crowds, judge_scale, judge_tiss
 from eosin_tf.detection.scan import Observations
 from eosin_tf.inference.graphs import Tensors
 from eosin_tf.model.calibration import Calibration
-from eosin_tf.model.description import Description, Familiarity
+from eosin_tf.model.description import Description
 from eosin_tf.serving.traced import Traced, tensor_of
 
 
 def count_cells(seen: Observations, model: Description) -> Tensors:
     """The outputs of `cells`, without their batch axis."""
-    calibration, trust = model.calibration, judge_tissue(seen, model.familiar)
-    if calibration.lab is None:
-        return _count(seen, trust, model, calibration, model.familiar)
+    lab, trust = model.calibration.lab, judge_tissue(seen, model.familiar)
+    if lab is None:
+        return _count(seen, trust, model, is_in_lab=False)
     return dict(
         tf.cond(
-            tensor_of(is_like(calibration.lab, seen.appearance)),
-            lambda: _count(seen, trust, model, within_lab(calibration, ""), []),
-            lambda: (
-                _count(seen, trust, model, calibration, model.familiar)
-                | {"trusted": tf.constant(False)}
-            ),
+            tensor_of(is_like(lab, seen.appearance)),
+            lambda: _count(seen, trust, model, is_in_lab=True),
+            lambda: _count(seen, trust, model, is_in_lab=False) | {"trusted": tf.constant(False)},
         )
     )
 
 
-def _count(
-    seen: Observations,
-    trust: Trust,
-    model: Description,
-    calibration: Calibration,
-    familiar: list[Familiarity],
-) -> Tensors:
+def _count(seen: Observations, trust: Trust, model: Description, is_in_lab: bool) -> Tensors:
+    """`is_in_lab` is whether a lab's calibration covers the picture, and so its novelty."""
+    calibration = within_lab(model.calibration, "") if is_in_lab else model.calibration
+    familiar = [] if is_in_lab else model.familiar
     candidates = novel_candidates(seen, familiar, trust)
     seen = replace(seen, candidates=candidates)
     probability = cell_probabilities(calibration, candidates)

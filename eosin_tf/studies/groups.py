@@ -80,9 +80,10 @@ class Group:
         """
         counted = [slide for slide in self.slides if slide.totals is not None]
         meets = reduce(np.logical_and, [slide.meets(endpoint) for slide in counted])
-        if not self.is_complete:
-            meets[len(meets) // 2 :] = False
-        return meets
+        if self.is_complete:
+            return meets
+        is_first_half = np.arange(len(meets)) < len(meets) // 2
+        return meets & is_first_half
 
     def measure(self, name: str) -> Counted | None:
         """One of the histology's measures: the highest of its slides, if each has it."""

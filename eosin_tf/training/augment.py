@@ -15,8 +15,10 @@ _UNMIX = np.linalg.inv(_DYES)
 _SCANNED_DYES = np.array([[0.61, 0.70, 0.37], [0.34, 0.86, 0.38]])
 _GLASS = 243
 _RETINTED = 0.5  # The share of crops whose hues are turned.
+# Labs differ most in their haematoxylin, and many use half as much as the training slides have.
+_LESS_HAEMATOXYLIN = 0.35
 # These changes hide what marks an eosinophil, so a network that is taught plainly counts too few.
-_BLURRED_CELL_WEIGHT, _SPOILT_CELL_WEIGHT = 1.25, 1.5
+_MILD_CELL_WEIGHT, _SPOILT_CELL_WEIGHT = 1.25, 1.5
 _JPEG_BLOCK = 16
 _TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
 _FROM_YCBCR = np.linalg.inv(_TO_YCBCR)
@@ -30,7 +32,7 @@ class Harshness:
 
     Attributes:
         jitter: Scales the changes of hue.
-        weakened: The share of images that get one weak dye, and again that get faint.
+        weakened: The share of images that get weak eosin, and again that get faint.
         blurred: The share that are blurred, and again that are sharpened.
         most_blur: In pixels, as `most_gain` is the strongest sharpening.
         compressed: The share that go through JPEG, with `least_quality` or better.
@@ -105,14 +107,16 @@ def imitate_lab(
         The image, and the weight that the eosinophils in it should have in the loss.
     """
     image = _recolour(image, random, harshness.jitter)
-    cell_weight, focus = 1.0, random.random()
-    if random.random() < harshness.weakened:
-        weak_and_full = [random.uniform(0.25, 0.7), 1]
-        image = weaken_a_dye(image, random.permutation(weak_and_full))
+    cell_weight, dye, focus = 1.0, random.random(), random.random()
+    if dye < _LESS_HAEMATOXYLIN:
+        amounts = [random.uniform(0.2, 0.8), random.uniform(0.9, 1.4)]
+        image = weaken_a_dye(image, np.array(amounts))
+    elif dye < _LESS_HAEMATOXYLIN + harshness.weakened:
+        image = weaken_a_dye(image, np.array([1, random.uniform(0.25, 0.7)]))
         cell_weight *= _SPOILT_CELL_WEIGHT
     if focus < harshness.blurred:
         image = cv2.GaussianBlur(image, (0, 0), random.uniform(0.4, harshness.most_blur))
-        cell_weight *= _BLURRED_CELL_WEIGHT
+        cell_weight *= _MILD_CELL_WEIGHT
     elif focus < 2 * harshness.blurred:
         image = sharpen(image, random.uniform(0.6, 2.4), random.uniform(0.3, harshness.most_gain))
         cell_weight *= _SPOILT_CELL_WEIGHT
@@ -122,7 +126,7 @@ def imitate_lab(
         top, left = random.integers(_JPEG_BLOCK, size=2).tolist()  # Its grid may lie anywhere.
         shifted = cv2.copyMakeBorder(image, top, 0, left, 0, cv2.BORDER_REFLECT)
         image = jpeg(shifted, int(random.integers(harshness.least_quality, 92)))[top:, left:]
-        cell_weight *= _SPOILT_CELL_WEIGHT
+        cell_weight *= _MILD_CELL_WEIGHT
     return np.ascontiguousarray(image), cell_weight
 
 

@@ -20,7 +20,7 @@ from eosin_tf.training.loop import Trained, train_network
 from eosin_tf.training.outcome import CellFinder, Fitted, Outcome, familiarity, typical_input
 from eosin_tf.training.plan import Plan
 from eosin_tf.training.second_look_task import SecondLookTask
-from eosin_tf.training.split import marks_basal_zone, positives
+from eosin_tf.training.split import positives
 from eosin_tf.training.store import StoredPatch
 from eosin_tf.training.task import Task
 from eosin_tf.training.tissue_task import TissueTask
@@ -75,9 +75,7 @@ class Trainer:
 
 def fit_new_model(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     preset = plan.preset
-    tissue_design = None
-    if preset.tissue and can_learn_tissue(data):
-        tissue_design = tissue_design_for(preset.tissue, data)
+    tissue_design = preset.tissue if can_learn_tissue(data) else None
     designs = {SEGMENTER: preset.segmenter, SECOND_LOOK: preset.second_look, TISSUE: tissue_design}
     trainer = Trainer(plan, folder, [name for name, design in designs.items() if design])
 
@@ -85,27 +83,20 @@ def fit_new_model(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     threshold, dice = calibrate_pixels(
         segmenter.architecture, segmenter.network, data.cells.validation
     )
+    tissue = None
+    if tissue_design:
+        tissue_task = TissueTask(tissue_design, data.tissue, data.cells.training)
+        tissue = trainer.train(TISSUE, tissue_design, tissue_task)
+
     cells = CellFinder(segmenter, None, threshold, Calibration())
     if preset.second_look:
         task = SecondLookTask(preset.second_look, data.cells, segmenter.runner)
         second_look = trainer.train(SECOND_LOOK, preset.second_look, task)
         cells = CellFinder(segmenter, second_look, threshold, _SECOND_LOOK_PRIOR)
     cells, scores = calibrated(cells, data.cells.validation)
-
-    tissue = None
-    if tissue_design:
-        tissue_task = TissueTask(tissue_design, data.tissue, data.cells.training)
-        tissue = trainer.train(TISSUE, tissue_design, tissue_task)
     record = trainer.record(data, replace(scores, dice=dice))
     record = replace(record, tissue=tissue_scores(tissue, data.tissue.validation))
     return Outcome(cells, tissue, familiarity(data.cells.training), record)
-
-
-def tissue_design_for(design: Design, data: TrainingData) -> Design:
-    """Without the basal zone's output, where the data has no labels for it."""
-    if marks_basal_zone(data.tissue.training):
-        return design
-    return replace(design, architecture=replace(design.architecture, tells_basal=False))
 
 
 def can_learn_tissue(data: TrainingData) -> bool:

@@ -11,7 +11,7 @@ _DICE_SCALE = 0.1  # Cells are 1% of a batch's pixels; this brings Dice to cross
 _FOREIGN_GAP = 2.5  # By this many logits, two draws are taught to differ on a foreign picture.
 _FOREIGN_GAP_WEIGHT = 0.01
 # A cell that the UNet does not propose is lost, and a false one only costs a second look.
-_CENTRE_WEIGHT = 3.0
+_CENTRE_WEIGHT = 4.0
 
 
 def segmenter_loss(logits: Tensors, batch: Tensors, recipe: Recipe) -> tf.Tensor:

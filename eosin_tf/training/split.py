@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from eosin_tf.errors import UserError
 from eosin_tf.labels.groups import group_keys
-from eosin_tf.labels.patches import ABOVE_BASAL, BASAL
 from eosin_tf.storage import json_hash
 from eosin_tf.training.store import StoredPatch
 
@@ -31,12 +30,6 @@ class Split:
 def positives(patches: Sequence[StoredPatch]) -> int:
     """The number of certain cells or, in patches of tissue, of points of epithelium."""
     return sum(len(patch.marks.cells) for patch in patches)
-
-
-def marks_basal_zone(patches: Sequence[StoredPatch]) -> bool:
-    """Whether these patches of tissue show both the zone and what lies above it."""
-    zones = (BASAL, ABOVE_BASAL)
-    return all(any((patch.labels == zone).any() for patch in patches) for zone in zones)
 
 
 def of_one_convention(patches: Sequence[StoredPatch]) -> list[StoredPatch]:

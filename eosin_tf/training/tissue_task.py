@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from eosin_tf.inference.tensorflow_runner import TensorFlowRunner
-from eosin_tf.labels.patches import ABOVE_BASAL, BASAL, EPITHELIUM, OTHER_TISSUE, UNKNOWN
+from eosin_tf.labels.patches import EPITHELIUM, OTHER_TISSUE, UNKNOWN
 from eosin_tf.network.presets import TISSUE_SHRINK, Design
 from eosin_tf.training import augment
 from eosin_tf.training.foreign import make_foreign
@@ -20,12 +20,10 @@ from eosin_tf.training.task import Batch, Ranking, Tensors, stack
 from eosin_tf.training.validation import rank_tissue
 
 _SQUAMOUS_SHARE = 0.5  # Of the labelled crops, those that are taken around epithelium.
-_ZONE_SHARE = 0.5  # Of those, the ones around a label of its zone, where there are any.
 _SCALE_SHARE = 0.2  # Of the crops, those that teach the scale.
 _SCALE_OUTPUTS = slice(1, 3)
 _SWAPPED_SHARE = 0.1  # Those with red and blue swapped, as OpenCV reads them.
 _SIDE_TASK_WEIGHT = 0.3
-_BASAL_WEIGHT = 2.0  # Few positions have a label of their zone.
 _GROUP_CROWDING = 0.8  # A patient with many tiles is seen more often, but not in proportion.
 _SQUAMOUS_WEIGHT = 2.0  # Dropping epithelium can hide a diagnosis; keeping stroma rarely does.
 # Inflamed epithelium has smaller and closer cells than healthy, which a wider view imitates.
@@ -46,20 +44,18 @@ class TissueTask:
         self._patches, self._validation, self._fine = split.training, split.validation, cell_patches
         self._step = design.architecture.stride
         self._swapped_share = _SWAPPED_SHARE if design.architecture.tells_swaps else 0
-        self._squamous = self._anchors_of(EPITHELIUM, BASAL, ABOVE_BASAL)
+        self._squamous = self._anchors_of(EPITHELIUM)
         self._other = self._anchors_of(OTHER_TISSUE)
-        zones = (self._anchors_of(zone) for zone in (BASAL, ABOVE_BASAL))
-        self._zones = [pool for pool in zones if len(pool)]
         self._fine_anchors = Pool([patch.anchors for patch in cell_patches], crowding=0.5)
         self._cells = Pool([patch.marks.cells for patch in cell_patches], crowding=0.3)
         self.objects = sum(len(patch.marks) for patch in self._patches)
         self.mistakes = np.empty(0)
 
-    def _anchors_of(self, *kinds: int) -> Pool:
+    def _anchors_of(self, kind: int) -> Pool:
         points, totals = [], dict[str, int]()
         for patch in self._patches:
             columns, rows = patch.anchors.T
-            points.append(patch.anchors[np.isin(patch.labels[rows, columns], kinds)])
+            points.append(patch.anchors[patch.labels[rows, columns] == kind])
             totals[patch.example.group] = totals.get(patch.example.group, 0) + len(points[-1])
         weights = [
             patch.example.training_weight * max(totals[patch.example.group], 1) ** -_GROUP_CROWDING
@@ -97,12 +93,9 @@ class TissueTask:
         at_positions = np.full((positions, positions), UNKNOWN)
         if labels is not None and not is_swapped:
             at_positions = labels[self._step // 2 :: self._step, self._step // 2 :: self._step]
-        is_epithelium = at_positions >= EPITHELIUM
+        is_epithelium = at_positions == EPITHELIUM
         target[..., 0] = is_epithelium
         weight[..., 0] = np.where(is_epithelium, _SQUAMOUS_WEIGHT, at_positions == OTHER_TISSUE)
-        if self._architecture.tells_basal:
-            target[..., outputs.index("basal")] = at_positions == BASAL
-            weight[..., outputs.index("basal")] = _BASAL_WEIGHT * (at_positions >= BASAL)
         if is_zoomed:
             weight[..., _SCALE_OUTPUTS] = 0  # Its scale is neither right nor wrong.
         if fault == "foreign":
@@ -119,8 +112,6 @@ class TissueTask:
     def _labelled(self, zoom: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         wants_squamous = random.random() < _SQUAMOUS_SHARE or not len(self._other)
         pool = self._squamous if wants_squamous and len(self._squamous) else self._other
-        if wants_squamous and self._zones and random.random() < _ZONE_SHARE:
-            pool = self._zones[random.integers(len(self._zones))]
         number, point = pool.pick(random)
         patch, side = self._patches[number], self._recipe.crop
         placement = Placement.draw(
@@ -134,7 +125,7 @@ class TissueTask:
         return image, placement.cut_labels(patch.labels)
 
     def _inflame(self, image: np.ndarray, random: np.random.Generator) -> None:
-        """Scatter eosinophils over any tissue, so that they are no sign of its kind or zone."""
+        """Scatter eosinophils over any tissue, so that they are no sign of its kind."""
         disc = np.hypot(*(np.indices((_DONOR_SIDE,) * 2) - _DONOR_SIDE // 2)) <= _DONOR_RADIUS
         donors = []
         for _ in range(4):

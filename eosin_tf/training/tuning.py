@@ -20,7 +20,6 @@ from eosin_tf.training.fitting import (
     Trainer,
     calibrated,
     can_learn_tissue,
-    tissue_design_for,
     tissue_scores,
 )
 from eosin_tf.training.guards import cell_objection, tissue_objection
@@ -187,8 +186,6 @@ def _tune_tissue(
     """The network to keep, and the scores before and after."""
     design = trainer.plan.preset.tissue
     assert design is not None
-    if start is None:
-        design = tissue_design_for(design, data)
     task = TissueTask(design, data.tissue, data.cells.training)
     checked = data.tissue.validation or data.tissue.training
     if start is None:
