@@ -22,7 +22,7 @@ from eosin_tf.result.cells import Cell
 from eosin_tf.result.counts import Field, ImagePeak, Total
 from eosin_tf.result.data import Regions, ResultData
 from eosin_tf.result.decisions import Action, AreaVerdict, CellVerdict, polygons_of
-from eosin_tf.result.pictures import Pane, Picture, Pictures
+from eosin_tf.result.pictures import FULL_SCALE, Pane, Picture, Pictures
 from eosin_tf.result.replicates import REPLICATES, Replicates
 from eosin_tf.result.summary import Input, Summary
 from eosin_tf.result_files.saving import save_result
@@ -103,7 +103,7 @@ def built_result(root, path="a.png", spots=(), roi=None, warnings=(), metadata=N
         Cell(str(row), x, y, chance, chance > 0.5, 40.0, 0.0, corners + (x, y))
         for row, ((x, y), chance) in enumerate(zip(places.tolist(), chances.tolist(), strict=True))
     ]
-    panes = [Pane(_jpeg(pixels, field.box.grown(24)), {}) for field in fields]
+    panes = [_pane(pixels, field.box.grown(24)) for field in fields]
     pictures = Pictures(panes, _jpeg(pixels, (0, 0, WIDTH, HEIGHT)))
     regions = Regions(roi, {1: TISSUE}, EPITHELIUM)
     result = ResultData(summary, cells, regions, replicates, peaks, pictures, None)
@@ -111,6 +111,10 @@ def built_result(root, path="a.png", spots=(), roi=None, warnings=(), metadata=N
     (task,) = assign_folders([Task(image, path)], root / "out")
     save_result(result, task.folder, maps=False, has_index=True)
     return result
+
+
+def _pane(pixels, box):
+    return Pane(_jpeg(pixels, box), dict.fromkeys(FULL_SCALE, _jpeg(pixels.convert("L"), box)))
 
 
 def _pixels(places, path):

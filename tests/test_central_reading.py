@@ -157,6 +157,11 @@ def test_a_blind_reader_is_sent_nothing_that_tells(result, out):
         ]:
             sent.append(fetch(f"{address}{code}/{route}{query}", content))
         sent.append(fetch(f"{address}{code}/pane?x=700&y=300"))
+        tissue = data["fields"][0]["pane"]["image"]
+        with urllib.request.urlopen(f"{address}{code}/{tissue}") as picture:
+            assert picture.read() == result.pictures.panes[0].tissue.data
+        layer = result.pictures.panes[0].layers["mean_probability"]
+        assert refusal(f"{address}{code}/picture/{layer.digest}")[0] == 404
         assert refusal(f"{address}Smith/week%2012/distal/report.html")[0] == 404
         (out / FOLDER / "summary.json").write_text("{")
         sent += [refusal(f"{address}{code}/report.html")[1], fetch(address)]

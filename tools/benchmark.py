@@ -45,6 +45,18 @@ from tools.tables import publish, table
 Job = tuple[str, str, list[object], dict[str, object]]
 Rows = Iterator[tuple[str, float, str]]
 _DENSEST = (9676, 4374)  # The EoE slide's peak field, at 0.5 µm per pixel.
+_DECIDING = """async () => {
+  const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const crop = () => document.querySelector(".flip");
+  await new Promise((done) => setTimeout(done, 500));
+  const [start, before] = [performance.now(), crop().dataset.mark];
+  crop().click();
+  do await painted(); while (crop().dataset.mark === before);
+  const marked = performance.now() - start;
+  await lastAnswer();
+  await painted();
+  return [marked, performance.now() - start];
+}"""
 
 
 def median_seconds(work: Callable[[], object], repeats: int = 15) -> float:
@@ -186,15 +198,19 @@ def review(data: Path, work: Path) -> Rows:
             page.goto(address)
             page.wait_for_selector("body[data-ready]")
 
-        def decide() -> None:
-            page.evaluate("document.querySelector('.flip').click(), lastAnswer()")
+        def decide() -> tuple[float, float]:
+            """Seconds until the crop is painted with its mark, and the page with the new count."""
+            marked, counted = page.evaluate(_DECIDING)
+            return marked / 1000, counted / 1000
 
         for name, address, note in (
             ("The app", f"{app}eoe-biopsy/report.html", ""),
             ("`report.html`", (work / "eoe-biopsy/report.html").as_uri(), f"{megabytes:.1f} MB"),
         ):
             yield f"{name}: the first field", median_seconds(partial(open_page, address), 3), note
-            yield f"{name}: a decision and its count", median_seconds(decide, 7), ""
+            marked, counted = np.median([decide() for _ in range(7)], axis=0)
+            yield f"{name}: a decision shown", marked, ""
+            yield f"{name}: the count under it", counted, ""
 
 
 def _timed(jobs: list[Job], work: Path) -> Rows:

@@ -61,8 +61,12 @@ def match_verdicts(result: ResultData, cells: list[CellVerdict]) -> dict[int, in
     candidates = page_points(result)[: len(result.cells)]
     places = np.reshape([cell.at for cell in cells], (-1, 2))
     reach = SAME_CELL_UM / result.findings.mpp
-    index = shapely.STRtree(shapely.points(candidates))
-    verdicts, rows = index.query(shapely.points(places), "dwithin", reach)
+    # Indexing all of a slide's candidates would take longer than the rest of a recount.
+    strips = places[:, :1] // reach + (-1, 0, 1)
+    nearby = np.flatnonzero(np.isin(candidates[:, 0] // reach, strips))
+    index = shapely.STRtree(shapely.points(candidates[nearby]))
+    verdicts, among_nearby = index.query(shapely.points(places), "dwithin", reach)
+    rows = nearby[among_nearby]
     offsets = places[verdicts] - candidates[rows]
     gaps = np.hypot(*offsets.T)
     matched: dict[int, int] = {}

@@ -12,7 +12,7 @@ import numpy as np
 from eosin_tf.counting.decided import ROUNDING_SLACK, DecidedPoints, decide_points, field_geometry
 from eosin_tf.counting.estimates import chance
 from eosin_tf.counting.lattice import Lattice
-from eosin_tf.counting.search import distances, rows_around, totals_at
+from eosin_tf.counting.search import distances, rows_around, totals_at, totals_in_fields
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.decisions import Position, Review
 from eosin_tf.result.replicates import REPLICATES
@@ -81,11 +81,9 @@ def recount(result: ResultData, review: Review) -> Tally:
     centres = np.vstack([shown, *decided, lattice.centres(fullest)])
 
     reach = radius + ROUNDING_SLACK
-    near = rows_around(points.positions, centres, reach)
-    inside = (distances(centres, points.positions[near]) <= reach).astype(np.float32)
-
-    in_fields = inside @ points.weights[near].astype(np.float32)
-    accepted = inside @ points.is_accepted[near].astype(np.float32)
+    in_fields = totals_in_fields(points.positions, points.weights, reach, centres)
+    accepted_positions = points.positions[points.is_accepted]
+    accepted = (distances(centres, accepted_positions) <= reach).sum(1)
     in_own_field = totals_at(points.positions, points.weights, reach, own_centres(result))
     totals = np.maximum(in_own_field, in_fields.max(0))
     counts = medians(in_fields)

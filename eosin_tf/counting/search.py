@@ -249,13 +249,8 @@ def totals_in_fields(
 ) -> np.ndarray:
     """`[centre, replicate]`, float32: the total of `[point, replicate]` weights in each field."""
     totals = np.zeros((len(centres), weights.shape[1]), np.float32)
-    # Fields that lie together share most of their points.
-    squares, square_of = np.unique(centres // (2 * radius), axis=0, return_inverse=True)
-    for square in range(len(squares)):
-        own = np.flatnonzero(square_of == square)
-        near = rows_around(points, centres[own], radius)
-        inside = distances(centres[own], points[near]) <= radius
-        totals[own] = inside.astype(np.float32) @ weights[near].astype(np.float32)
+    for fields, rows, inside in _neighbouring_fields(points, radius, centres):
+        totals[fields] = inside.astype(np.float32) @ weights[rows].astype(np.float32)
     return totals
 
 
@@ -263,9 +258,22 @@ def totals_at(
     points: np.ndarray, weights: np.ndarray, radius: float, centres: np.ndarray
 ) -> np.ndarray:
     """`[replicate]`: each replicate's total in the field at its own row of `centres`."""
-    near = rows_around(points, centres, radius)
     totals = np.zeros(len(centres), np.float32)
-    for start in range(0, len(near), _MOST_CENTRES):
-        rows = near[start : start + _MOST_CENTRES]
-        totals += (weights[rows] * (distances(points[rows], centres) <= radius)).sum(0)
+    for replicates, rows, inside in _neighbouring_fields(points, radius, centres):
+        totals[replicates] = (weights[rows][:, replicates] * inside.T).sum(0)
     return totals
+
+
+def _neighbouring_fields(
+    points: np.ndarray, radius: float, centres: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Fields that lie together share most of their points, so they are summed together.
+
+    Yields:
+        Rows of `centres`, rows of `points`, and `[field, point]`: whether one holds the other.
+    """
+    squares, square_of = np.unique(centres // (2 * radius), axis=0, return_inverse=True)
+    for square in range(len(squares)):
+        fields = np.flatnonzero(square_of == square)
+        rows = rows_around(points, centres[fields], radius)
+        yield fields, rows, distances(centres[fields], points[rows]) <= radius

@@ -3,6 +3,7 @@
 import io
 import math
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 from PIL import Image
 
@@ -24,6 +25,11 @@ class Picture:
     data: bytes = field(repr=False)
     kind: str
     box: Rectangle
+
+    @property
+    def digest(self) -> str:
+        """A name by its content, so that no page can show another slide's tissue under it."""
+        return sha256(self.data).hexdigest()[:12]
 
     def decode(self) -> Image.Image:
         return Image.open(io.BytesIO(self.data), formats=["JPEG", "PNG"])

@@ -9,6 +9,7 @@ import flask
 from flask import Response, abort, request
 
 from eosin_tf.labels.reviews import check_shapes
+from eosin_tf.report.pages import data_url
 from eosin_tf.result.decisions import Action
 from eosin_tf.result_files.loading import SUMMARY
 from eosin_tf.result_files.reviews import FoundReviews, add_actions, find_reviews, is_locked
@@ -140,6 +141,15 @@ def slide_pages(desk: Desk, memory: Memory, on_saved: Callable[[], None]) -> fla
             abort(404)
         return Response(case_with_slide(name).tile(level, column, row), mimetype="image/jpeg")
 
+    @pages.get("/<path:name>/picture/<digest>")
+    def picture(name: str, digest: str) -> Response:
+        panes = case_of(name).result.pictures.panes
+        shown = [pane.tissue for pane in panes]
+        if role.reading == "open":
+            shown += [layer for pane in panes for layer in pane.layers.values()]
+        found = next((one for one in shown if one.digest == digest), None) or abort(404)
+        return Response(found.data, mimetype=f"image/{found.kind}")
+
     @pages.get("/<path:name>/pane")
     def pane(name: str) -> Response:
         case = case_with_slide(name)
@@ -149,7 +159,8 @@ def slide_pages(desk: Desk, memory: Memory, on_saved: Callable[[], None]) -> fla
             abort(400)
         inside = (min(max(x, 0), bounds.right), min(max(y, 0), bounds.bottom))
         hides_model = role.reading != "open"
-        return as_json(pane_data(case.pane(*inside, has_maps=not hides_model), hides_model))
+        drawn = case.pane(*inside, has_maps=not hides_model)
+        return as_json(pane_data(drawn, hides_model, data_url))
 
     return pages
 

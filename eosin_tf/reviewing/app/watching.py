@@ -10,7 +10,7 @@ from eosin_tf.cohort.index import try_to_write, warn_of_unused_reviews
 from eosin_tf.result_files.updating import review_dates
 from eosin_tf.reviewing.app.desk import Desk
 
-_LOOKING_SECONDS, _RETRY_SECONDS = 2.0, 30.0
+_LOOKING_SECONDS, _PAUSE_SECONDS, _RETRY_SECONDS = 2.0, 2.0, 30.0
 # It rests this many times as long as it has worked, so that the page's requests come first.
 _REST_AFTER_LOOKING, _REST_AFTER_WRITING = 20, 3
 
@@ -19,6 +19,12 @@ _REST_AFTER_LOOKING, _REST_AFTER_WRITING = 20, 3
 def watching(desk: Desk) -> Iterator[Callable[[], None]]:
     """Yield what to call after a save. Files that are dropped in are noticed by themselves."""
     is_woken, is_stopped = threading.Event(), threading.Event()
+
+    def wait_for_a_pause() -> None:
+        """Writing a report would slow the reader's next decisions."""
+        while is_woken.is_set() and not is_stopped.is_set():
+            is_woken.clear()
+            is_stopped.wait(_PAUSE_SECONDS)
 
     def watch() -> None:
         written, is_last = None, False
@@ -35,6 +41,7 @@ def watching(desk: Desk) -> Iterator[Callable[[], None]]:
                 is_stopped.wait(_REST_AFTER_WRITING * (time.monotonic() - started))
             if not is_stopped.is_set():
                 is_woken.wait(rest)
+            wait_for_a_pause()
 
     thread = threading.Thread(target=watch, daemon=True)
     thread.start()

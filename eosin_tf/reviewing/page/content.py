@@ -1,6 +1,7 @@
 """The data that the review page's scripts start from. Positions are in the input's pixels."""
 
 import base64
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from eosin_tf.result.audit import ACTION_WORDS
 from eosin_tf.result.counts import Rule
 from eosin_tf.result.data import ResultData
 from eosin_tf.result.decisions import SAME_PLACE_UM, Review, polygons_of
-from eosin_tf.result.pictures import Pane
+from eosin_tf.result.pictures import Pane, Picture
 from eosin_tf.result.replicates import REPLICATES, deflated
 from eosin_tf.reviewing.page.mailing import file_name, fit_panes
 from eosin_tf.reviewing.page.setting import Setting
@@ -68,10 +69,14 @@ def page_data(result: ResultData, setting: Setting) -> Json:
         "fragments": [polygons_of(outline) for outline in regions.fragments.values()],
     }
     panes = pictures.panes if app else fit_panes(pictures.panes, len(json_bytes(data)))
+    address_of = _address_in_app if app else data_url
     data["fields"] = [
-        {"centre": centre, "pane": pane_data(pane, setting.hides_model) | _finer(pane, stored)}
-        for centre, pane, stored in zip(centres, panes, pictures.panes, strict=True)
+        {"centre": centre, "pane": pane_data(pane, setting.hides_model, address_of)}
+        for centre, pane in zip(centres, panes, strict=True)
     ]
+    for field, pane, stored in zip(data["fields"], panes, pictures.panes, strict=True):
+        if pane.tissue is not stored.tissue:
+            field["pane"]["finer"] = file_name(stored.tissue)
     if setting.reading == "open":
         data |= _for_files(result)
     if setting.reading != "blind" and review.blind_readers:
@@ -79,18 +84,18 @@ def page_data(result: ResultData, setting: Setting) -> Json:
     return data
 
 
-def pane_data(pane: Pane, hides_model: bool) -> Json:
+def pane_data(pane: Pane, hides_model: bool, address_of: Callable[[Picture], str]) -> Json:
     layers = {} if hides_model else pane.layers
     return {
-        "image": data_url(pane.tissue),
+        "image": address_of(pane.tissue),
         "box": pane.tissue.box,
-        "layers": {name: data_url(layer) for name, layer in layers.items()},
+        "layers": {name: address_of(layer) for name, layer in layers.items()},
         "layerBox": layers["entropy"].box if layers else pane.tissue.box,
     }
 
 
-def _finer(shown: Pane, stored: Pane) -> Json:
-    return {} if shown.tissue is stored.tissue else {"finer": file_name(stored.tissue)}
+def _address_in_app(picture: Picture) -> str:
+    return f"picture/{picture.digest}"
 
 
 def _cells(
@@ -103,7 +108,7 @@ def _cells(
     for row in rows[rows < len(result.cells)].tolist():
         cell = result.cells[row]
         opinion = {} if hides_model else {"p": cell.probability, "detected": cell.detected}
-        outline = np.round(cell.outline, 1) if has_outline[row] else None
+        outline = cell.outline.round(1) if has_outline[row] else None
         cells.append({"rank": ranks[row], "outline": outline, **opinion})
     return cells
 

@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import replace
-from hashlib import sha256
 
 import simplejpeg
 from PIL import Image
@@ -29,8 +28,7 @@ def _heavy(panes: list[Pane]) -> list[Picture]:
 
 
 def file_name(picture: Picture) -> str:
-    """By its content, so that a page in another folder cannot show another slide's tissue."""
-    return f"field-{sha256(picture.data).hexdigest()[:12]}.jpg"
+    return f"field-{picture.digest}.jpg"
 
 
 def fit_panes(panes: list[Pane], other_bytes: int) -> list[Pane]:

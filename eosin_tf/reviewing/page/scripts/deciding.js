@@ -10,6 +10,7 @@ import { tell } from "./messages.js";
 import { open, openNext, openPeak } from "./navigation.js";
 import { gallery, hasLooked, isLastPage, turnToCell } from "./paging.js";
 import { turnToUndecided, waitingOnPage } from "./paging.js";
+import { whyClosed } from "./saving.js";
 import { setTool, viewer } from "./slide.js";
 import { inTurn } from "./turns.js";
 
@@ -19,7 +20,11 @@ const verdictOn = (point, verdict, as_shown) => ({
   outline: point.cell?.outline ?? null,
   as_shown,
 });
-const judge = (point, verdict) => act({ cells: [verdictOn(point, verdict, false)] });
+
+function judge(point, verdict) {
+  if (point.cell && !whyClosed) gallery.mark({ ...point, verdict }); // Before its count is known.
+  return act({ cells: [verdictOn(point, verdict, false)] });
+}
 
 // `point` is as the reader saw it, whatever another tab has decided since.
 function flip(point) {

@@ -20,19 +20,25 @@ export function makeGallery(container, data, { onPoint, opinionsOn }) {
     return data.hidesModel ? "" : percent(point.cell.p);
   }
 
-  function addCrop(point, pane) {
-    const crop = element(container, "div", { className: "crop" });
+  const crops = new Map(); // By the point's row.
+
+  function mark(point) {
+    const crop = crops.get(point.row);
+    if (!crop) return;
     crop.classList.toggle("yes", isYes(point));
     crop.classList.toggle("no", point.verdict === "rejected");
     crop.classList.toggle("skipped", point.verdict === "skipped");
-    const flip = element(crop, "button", {
-      className: "flip",
-      ariaPressed: null,
-      ariaLabel: isYes(point) ? "Eosinophil" : "No eosinophil",
-    });
+    crop.firstChild.ariaLabel = isYes(point) ? "Eosinophil" : "No eosinophil";
+    crop.firstChild.dataset.mark = markOf(point);
+  }
+
+  function addCrop(point, pane) {
+    const crop = element(container, "div", { className: "crop" });
+    const flip = element(crop, "button", { className: "flip", ariaPressed: null });
+    crops.set(point.row, crop);
+    mark(point);
     // The second click of a double click would flip it back.
     flip.onclick = (event) => event.detail < 2 && gallery.onFlip(point);
-    flip.dataset.mark = markOf(point);
     const [left, top, width, height] = pane.box;
     flip.style.backgroundImage = `url(${pane.image})`;
     flip.style.backgroundSize = `${width * zoom}px ${height * zoom}px`;
@@ -64,6 +70,7 @@ export function makeGallery(container, data, { onPoint, opinionsOn }) {
     onFlip: null,
     /** @type {(point: object) => void} */
     onSkip: null,
+    mark,
     get pageSize() {
       const fitting = (length) => Math.max(Math.floor((length + CROP_GAP) / (CROP + CROP_GAP)), 1);
       return fitting(container.clientWidth) * fitting(container.clientHeight);
@@ -73,6 +80,7 @@ export function makeGallery(container, data, { onPoint, opinionsOn }) {
         crop.contains(document.activeElement),
       );
       container.replaceChildren();
+      crops.clear();
       for (const point of points) addCrop(point, pane);
       container.children[focused]?.firstChild.focus({ preventScroll: true });
     },

@@ -17,6 +17,7 @@ import { printout, setPane, startSlide } from "./slide.js";
 import { inTurn, redraw } from "./turns.js";
 
 fields.push(...data.fields.map(({ centre }) => ({ centre })));
+inTurn(() => {}); // The app counts while the pictures load.
 await Promise.all(data.fields.map(({ pane }, number) => setPane(fields[number], pane)));
 
 startReader();

@@ -10,7 +10,7 @@ import { sayTrouble, tell } from "./messages.js";
 import { turnToUndecided } from "./paging.js";
 import { actions } from "./saving.js";
 import { ask } from "./server.js";
-import { setPane, viewer } from "./slide.js";
+import { decoded, setPane, viewer } from "./slide.js";
 import { inTurn, onRedraw, recount } from "./turns.js";
 
 const NEAR_ENOUGH = 0.25 * data.radius; // An open field this near to the peak is read first.
@@ -18,6 +18,7 @@ let [passed, passedAt] = [new Set(), actions]; // The fields left unread since t
 
 export async function open(field) {
   if (!(await recount())) return;
+  if (field.pane) await decoded(field.pane);
   setCurrent(field);
   viewer.show(boxOfField(data, field));
   sayTrouble("slide", "");
@@ -25,7 +26,7 @@ export async function open(field) {
     turnToUndecided();
     const [x, y] = field.centre;
     await ask("pane", { query: { x, y } }).then(
-      (pane) => setPane(field, pane),
+      (pane) => decoded(pane).then(() => setPane(field, pane)),
       ({ message }) => sayTrouble("slide", `This field cannot be shown. ${message}`),
     );
   }

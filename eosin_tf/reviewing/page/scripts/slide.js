@@ -23,12 +23,14 @@ export async function setPane(field, pane) {
   // A short address for the picture, since every crop names it.
   const finer = pane.finer && (await ifAtHand(pane.finer));
   const image = finer || URL.createObjectURL(await (await fetch(pane.image)).blob());
-  await Object.assign(new Image(), { src: image }).decode();
   field.pane = { ...pane, image };
   viewer.addPane(field.pane);
   printout.addField(field);
   setLayer();
 }
+
+// Crops count as seen from when they are drawn, so their picture must be ready by then.
+export const decoded = (pane) => Object.assign(new Image(), { src: pane.image }).decode();
 
 export function showLayer(name) {
   $("layer").value = name;

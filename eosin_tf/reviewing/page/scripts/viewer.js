@@ -40,11 +40,12 @@ export function makeViewer(svg, scaleBar, data) {
 
   function draw() {
     if (!scene) return;
-    const visible = visibleBox();
+    // Read once, since each reading after a change has the browser lay the page out again.
+    const [visible, scale] = [visibleBox(), screenPerPixel()];
     const isClose = Math.min(visible[2], visible[3]) < CELLS_WITHIN_RADII * data.radius;
-    const microns = SCALE_BARS_UM.find((length) => (length / mpp) * screenPerPixel() <= 140) ?? 1;
+    const microns = SCALE_BARS_UM.find((length) => (length / mpp) * scale <= 140) ?? 1;
     scaleBar.textContent = `${microns} µm`;
-    scaleBar.style.width = `${(microns / mpp) * screenPerPixel()}px`;
+    scaleBar.style.width = `${(microns / mpp) * scale}px`;
     density.style.display = isClose ? "none" : "";
     marks.replaceChildren();
     if (isClose)
@@ -54,13 +55,13 @@ export function makeViewer(svg, scaleBar, data) {
         mpp,
       );
     drawRegions(marks, data, scene.areas);
-    drawFields(marks, data, scene.fields, scene.current, isClose ? 0 : 14 / screenPerPixel());
-    if (data.app?.has_slide) drawTiles(visible);
+    drawFields(marks, data, scene.fields, scene.current, isClose ? 0 : 14 / scale);
+    if (data.app?.has_slide) drawTiles(visible, scale);
   }
 
-  function drawTiles(visible) {
+  function drawTiles(visible, scale) {
     const [left, top, width, height] = visible;
-    const level = Math.max(Math.floor(Math.log2(1 / (screenPerPixel() * devicePixelRatio))), 0);
+    const level = Math.max(Math.floor(Math.log2(1 / (scale * devicePixelRatio))), 0);
     const side = TILE * 2 ** level;
     const range = (start, length, size) => {
       const [first, last] = [Math.max(start, 0), Math.min(start + length, size - 1)].map((at) =>
@@ -83,7 +84,10 @@ export function makeViewer(svg, scaleBar, data) {
     for (const [address, image] of [...tileImages].slice(0, -wanted.size - 16)) {
       if (!wanted.has(address)) tileImages.delete(address) && image.remove();
     }
-    for (const address of wanted) tiles.append(tileImages.get(address));
+    // The wanted ones go on top. Moving one that is there already would have it painted again.
+    const onTop = new Set([...tiles.children].slice(-wanted.size));
+    const images = [...wanted].map((address) => tileImages.get(address));
+    if (!images.every((image) => onTop.has(image))) tiles.append(...images);
   }
 
   function zoom(factor, around = [box[0] + box[2] / 2, box[1] + box[3] / 2]) {
