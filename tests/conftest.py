@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -8,13 +9,16 @@ from hypothesis import settings
 
 from eosin_tf.model.loading import load_model
 from eosin_tf.network.startup import load_tensorflow
+from eosin_tf.tools.cli import OBJECTS_BETWEEN_COLLECTIONS
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 if "PYTEST_XDIST_WORKER" in os.environ:  # The other workers have the other cores.
     for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
         os.environ.setdefault(name, "1")
+gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # As the commands do.
 load_tensorflow()
+gc.freeze()
 _SLOWEST = ("test_training", "test_serving", "test_fine_tuning", "test_served_cells")
 
 

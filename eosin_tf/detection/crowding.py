@@ -22,12 +22,12 @@ from eosin_tf.inference.logistic import expit, logit
 _BIN = 2  # Candidates and tissue are summed in squares of this many mask pixels a side.
 _REACH = 8  # In bins: 128 µm.
 _LEAST_MM2 = 0.015  # A rate from less tissue than this would be mostly chance.
-_SECOND_LOOK_WEIGHT, _UNET_WEIGHT, _INTERCEPT = 0.85, 0.55, -1.5
+_SECOND_LOOK_WEIGHT, _UNET_WEIGHT, _INTERCEPT = 0.7, 0.7, -1.5
 # From this chance an object is wholly a look-alike. Between each pair it turns likely, and plain.
 _LOOK_ALIKE, _LIKELY, _PLAIN = 0.05, (0.55, 0.95), (0.75, 0.95)
 # So many look-alikes are usual in any tissue, and so many more beside each likely eosinophil. With
 # fewer, a patient whose many cells all look doubtful would lose most of the count.
-_USUAL_PER_MM2, _USUAL_PER_CELL = 150, 12
+_USUAL_PER_MM2, _USUAL_PER_CELL = 200, 12
 _TINTING_PER_MM2 = DIAGNOSTIC / STANDARD_FIELD_MM2
 _TINT_WEIGHT = 0.11  # Against that of a crowd. More would be made up for in sparse tissue.
 

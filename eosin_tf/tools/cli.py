@@ -16,7 +16,7 @@ from eosin_tf.tools.arguments import for_fire, suggestion
 from eosin_tf.tools.help import COMMANDS, command_help, overview
 
 # Python's 700 has it search the libraries' and the cells' many objects over and over.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -49,7 +49,7 @@ def _run(name: str = "--help", *arguments: str) -> None:
         import fire
 
         limit_library_threads()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # A last search through them all would free nothing of use.
         with _printing_the_log():
             fire.Fire(getattr(eosin_tf, name), command, f"eosin {name}", serialize=lambda _: None)

@@ -29,7 +29,7 @@ from eosin_tf.training.validation import scan_patches
 # The weights of the starting values, so that a few cells cannot fit nonsense:
 _PRIOR_CELLS, _PRIOR_IMAGES = 10, 5
 _LOG_SLOPE_SD, _INTERCEPT_SD, _LOG_SPREAD_SD = 0.5, 1.5, 0.5
-# The UNet is shy of a cell in healthy epithelium, which the validation images do not show.
+# What the UNet's score is worth shows between patients, of whom validation has few.
 _PROPOSAL_SD = 0.05
 _WIDEST_PRIOR_SPREAD = 0.7  # A starting model's spread has been steepened already.
 _LOG_CROWDING_SD = 0.2
@@ -140,10 +140,7 @@ def fit_calibration(
         missed[is_empty].sum(), is_empty.sum(), prior.missed_per_image, _PRIOR_IMAGES
     )
     per_cell = _shrink(missed[~is_empty].sum(), found.sum(), prior.missed_per_cell, _PRIOR_CELLS)
-    labelled = sum(len(comparison.marks.cells) for comparison in chosen)
-    detection = _detection_level(
-        cell_probabilities(fitted, standard.candidates), standard.weights, labelled
-    )
+    detection = _detection_level(fitted, chosen)
     return replace(
         fitted, detection=detection, missed_per_cell=per_cell, missed_per_image=per_image
     )
@@ -152,7 +149,7 @@ def fit_calibration(
 def refit_to_patients(
     curve: Calibration, comparisons: Sequence[Comparison], examples: Sequence[Example]
 ) -> Calibration:
-    """Keep a curve's shape, and take its level and its spread between patients from more of them.
+    """Keep a curve's shape, and take its level, spread and threshold from more patients.
 
     The level is that which gives the least relative error in the counts of patients and of images,
     those with only look-alikes too. All must be labelled by one convention.
@@ -171,7 +168,8 @@ def refit_to_patients(
     fitted = replace(curve, intercept=float(optimize.minimize_scalar(error, bounds=bounds).x))
     crowded = outcomes.of_crowded(outcomes.patients, _CROWDED_PATIENT)
     spread = _fit_spread(fitted, curve.patient_spread, crowded, crowded.patients)
-    return replace(fitted, offset_spread=float(np.hypot(spread, curve.lab_spread)))
+    fitted = replace(fitted, offset_spread=float(np.hypot(spread, curve.lab_spread)))
+    return replace(fitted, detection=_detection_level(fitted, comparisons))
 
 
 def _relative_error(
@@ -260,12 +258,16 @@ def _fit_spread(
     return float(usual * np.exp(_LOG_SPREAD_SD * optimize.minimize_scalar(cost, bounds=(-3, 3)).x))
 
 
-def _detection_level(probability: np.ndarray, weights: np.ndarray, labelled: int) -> float:
+def _detection_level(calibration: Calibration, comparisons: Sequence[Comparison]) -> float:
     """Of the levels whose F1 is close to the best, the one nearest to half of that.
 
     With true probabilities that half is the best level, and it holds on other
     patients better than whichever level happens to win on a few.
     """
+    candidates = Candidates.concatenate([comparison.candidates for comparison in comparisons])
+    probability = cell_probabilities(calibration, candidates)
+    weights = np.concatenate([comparison.weights for comparison in comparisons])
+    labelled = sum(len(comparison.marks.cells) for comparison in comparisons)
     is_clear, is_true = weights % 1 == 0, weights == 1
     if not is_true.any():
         return 0.5

@@ -29,9 +29,10 @@ from eosin_tf.training.validation import compare_patches, score_cells
 
 _TITLES = {SEGMENTER: "the UNet", SECOND_LOOK: "the second look", TISSUE: "the tissue network"}
 _TIME_SHARES = {SEGMENTER: 3, SECOND_LOOK: 5, TISSUE: 2}
-# Where calibration starts when a second look gives the draws. They are nearly calibrated already.
+# Where calibration starts when a second look gives the draws. The UNet weighs about as much: it
+# tells look-alikes less well, but its scores differ far less between patients.
 _SECOND_LOOK_PRIOR = Calibration(
-    slope=0.8, offset_spread=0.3, missed_per_cell=0.03, proposal_weight=0.4, crowding_weight=-5.0
+    slope=0.7, offset_spread=0.3, missed_per_cell=0.03, proposal_weight=0.65, crowding_weight=-5.0
 )
 
 
