@@ -37,8 +37,7 @@ def calibrated_logits(calibration: Calibration, candidates: Candidates) -> np.nd
     same way for all candidates, so that this doubt reaches the interval of their count.
     """
     central = central_logits(calibration, candidates)
-    crowd = crowd_logits(calibration, candidates)
-    discount, novelty = -np.minimum(crowd, 0)[:, None], candidates.novelty[:, None]
+    discount, novelty = -crowd_logits(calibration, candidates)[:, None], candidates.novelty[:, None]
     leanings = normal_quantiles(central.shape[1])
     doubt = np.hypot(_CROWDING_DOUBT * discount, novelty) * leanings
     return central + np.minimum(doubt, discount + novelty * abs(leanings))

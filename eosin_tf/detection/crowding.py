@@ -2,17 +2,13 @@
 
 The second look gives each neutrophil a small chance, and hundreds of those would add up to a
 diagnosis. So where doubtful objects far outnumber likely eosinophils, each counts for less.
-
-Plain eosinophils in great numbers have the opposite effect: they tint the colours that crops are
-whitened by, and so look less distinct. Past the density of a diagnosis, each counts for more. Below
-that, a cell counts the same however few are near, and doubtful neighbours never add to it.
+Elsewhere a cell counts the same however few or many are near.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from eosin_tf.clinical import DIAGNOSTIC, STANDARD_FIELD_MM2
 from eosin_tf.detection.candidates import Candidates
 from eosin_tf.detection.tissue_mask import MASK_DOWNSAMPLE, TissuePixels
 from eosin_tf.images.filters import disc, sum_within
@@ -23,13 +19,11 @@ _BIN = 2  # Candidates and tissue are summed in squares of this many mask pixels
 _REACH = 8  # In bins: 128 µm.
 _LEAST_MM2 = 0.015  # A rate from less tissue than this would be mostly chance.
 _SECOND_LOOK_WEIGHT, _UNET_WEIGHT, _INTERCEPT = 0.7, 0.7, -1.5
-# From this chance an object is wholly a look-alike. Between each pair it turns likely, and plain.
-_LOOK_ALIKE, _LIKELY, _PLAIN = 0.05, (0.55, 0.95), (0.75, 0.95)
+# From this chance an object is wholly a look-alike. Between the pair it turns a likely cell.
+_LOOK_ALIKE, _LIKELY = 0.05, (0.55, 0.95)
 # So many look-alikes are usual in any tissue, and so many more beside each likely eosinophil. With
 # fewer, a patient whose many cells all look doubtful would lose most of the count.
 _USUAL_PER_MM2, _USUAL_PER_CELL = 200, 12
-_TINTING_PER_MM2 = DIAGNOSTIC / STANDARD_FIELD_MM2
-_TINT_WEIGHT = 0.11  # Against that of a crowd. More would be made up for in sparse tissue.
 
 
 def rough_logits(second_look_logits: np.ndarray, unet_scores: np.ndarray) -> np.ndarray:
@@ -38,7 +32,7 @@ def rough_logits(second_look_logits: np.ndarray, unet_scores: np.ndarray) -> np.
 
 
 def with_crowding(candidates: Candidates, tissue: TissuePixels) -> Candidates:
-    """Crowding is the logarithm of the look-alikes' excess within reach, less that of the tint."""
+    """Crowding is the logarithm of the look-alikes' excess within reach, and 0 without any."""
     area = block_sums(tissue.mask, _BIN) * tissue.mask_pixel_mm2
     bins = grid_indices(candidates.centres, _BIN * MASK_DOWNSAMPLE, area)
 
@@ -50,9 +44,6 @@ def with_crowding(candidates: Candidates, tissue: TissuePixels) -> Candidates:
     chances = expit(rough_logits(logit(candidates.score_draws.mean(1)), candidates.scores))
     look_alikes = sum_near(np.minimum(chances / _LOOK_ALIKE, 1) * (1 - chances))
     likely_cells = sum_near(np.interp(chances, _LIKELY, (0, 1)))
-    plainness = np.interp(chances, _PLAIN, (0, 1))
     near_mm2 = np.maximum(sum_within(area, disc(_REACH))[bins], _LEAST_MM2)
     usual = _USUAL_PER_MM2 * near_mm2 + _USUAL_PER_CELL * likely_cells
-    crowd = np.log(np.maximum(look_alikes / usual, 1))
-    tint = np.log(np.maximum((sum_near(plainness) - plainness) / (_TINTING_PER_MM2 * near_mm2), 1))
-    return replace(candidates, crowding=crowd - _TINT_WEIGHT * tint)
+    return replace(candidates, crowding=np.log(np.maximum(look_alikes / usual, 1)))

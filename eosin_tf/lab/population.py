@@ -41,7 +41,7 @@ class Scored(Rows):
     @property
     def undiscounted(self) -> np.ndarray:
         """The logits, if this lab's crowds are not of look-alikes."""
-        return np.asarray(self.logits - np.minimum(self.crowds, 0))
+        return np.asarray(self.logits - self.crowds)
 
     @property
     def is_faint(self) -> np.ndarray:
