@@ -46,7 +46,7 @@ def test_doubtful_neighbours_never_raise_a_cells_odds(model, healthy, own, neigh
     assert after <= before + 1e-9
 
 
-def test_plain_cells_count_the_same_however_few(model, healthy):
+def test_plain_cells_count_the_same_however_few_or_many(model, healthy):
     def probability(cells):
         rows, columns = np.divmod(np.arange(cells), 4)
         centres = 64.0 + 128 * np.column_stack([columns, rows])
@@ -54,13 +54,13 @@ def test_plain_cells_count_the_same_however_few(model, healthy):
         return cell_probabilities(model.calibration, candidates)
 
     few = np.concatenate([probability(cells) for cells in (1, 3, 8)])
-    assert few.min() > 0.9 and np.ptp(few) < 0.01
-    assert cell_probabilities(model.calibration, scattered([0.97] * 100, healthy)).min() > few.max()
+    many = cell_probabilities(model.calibration, scattered([0.97] * 100, healthy))
+    assert few.min() > 0.9 and np.ptp([*few, *many]) < 0.01
 
 
 def test_many_real_cells_excuse_many_doubtful_ones(model, healthy):
     alone, among_cells = (scattered([0.6] * 120 + [0.9] * cells, healthy) for cells in (0, 25))
-    assert np.median(alone.crowding[:120]) > 1 and np.median(among_cells.crowding[:120]) <= 0
+    assert np.median(alone.crowding[:120]) > 1 and np.median(among_cells.crowding[:120]) == 0
 
 
 def test_of_two_peaks_on_one_cell_the_likelier_stays():
