@@ -70,13 +70,11 @@ def page_data(result: ResultData, setting: Setting) -> Json:
     }
     panes = pictures.panes if app else fit_panes(pictures.panes, len(json_bytes(data)))
     address_of = _address_in_app if app else data_url
+    shown = [pane_data(pane, setting.hides_model, address_of) for pane in panes]
     data["fields"] = [
-        {"centre": centre, "pane": pane_data(pane, setting.hides_model, address_of)}
-        for centre, pane in zip(centres, panes, strict=True)
+        {"centre": centre, "pane": content | _finer(pane, stored)}
+        for centre, content, pane, stored in zip(centres, shown, panes, pictures.panes, strict=True)
     ]
-    for field, pane, stored in zip(data["fields"], panes, pictures.panes, strict=True):
-        if pane.tissue is not stored.tissue:
-            field["pane"]["finer"] = file_name(stored.tissue)
     if setting.reading == "open":
         data |= _for_files(result)
     if setting.reading != "blind" and review.blind_readers:
@@ -92,6 +90,10 @@ def pane_data(pane: Pane, hides_model: bool, address_of: Callable[[Picture], str
         "layers": {name: address_of(layer) for name, layer in layers.items()},
         "layerBox": layers["entropy"].box if layers else pane.tissue.box,
     }
+
+
+def _finer(shown: Pane, stored: Pane) -> Json:
+    return {} if shown.tissue is stored.tissue else {"finer": file_name(stored.tissue)}
 
 
 def _address_in_app(picture: Picture) -> str:
