@@ -260,7 +260,7 @@ def totals_at(
     """`[replicate]`: each replicate's total in the field at its own row of `centres`."""
     totals = np.zeros(len(centres), np.float32)
     for replicates, rows, inside in _neighbouring_fields(points, radius, centres):
-        totals[replicates] = (weights[rows][:, replicates] * inside.T).sum(0)
+        totals[replicates] = (weights[np.ix_(rows, replicates)] * inside.T).sum(0)
     return totals
 
 

@@ -15,7 +15,7 @@ from eosin_tf.limits import MAX_ANNOTATION_BYTES
 from eosin_tf.progress import log
 
 LARGEST_CELL_UM2 = 1000  # A larger shape is a region.
-SQUAMOUS, BASAL_ZONE = "Squamous epithelium", "Basal zone"
+SQUAMOUS = "Squamous epithelium"
 _WIDEST_CELL_UM, _LARGEST_SPECK_UM2 = 14, 6
 _IGNORED = ("Ignore", "Doubtful", "Undecided", "Excluded")
 _SAYS_LEAVE_OUT = re.compile(

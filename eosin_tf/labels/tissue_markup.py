@@ -10,9 +10,9 @@ import shapely
 from eosin_tf.images.grid import Box
 from eosin_tf.images.shapes import fill
 from eosin_tf.labels.patches import EPITHELIUM, OTHER_TISSUE, UNKNOWN, Marks
-from eosin_tf.labels.shapes import BASAL_ZONE, SQUAMOUS, Annotations, Shape
+from eosin_tf.labels.shapes import SQUAMOUS, Annotations, Shape
 
-_EPITHELIUM = (SQUAMOUS, BASAL_ZONE, "Above the basal zone")
+_EPITHELIUM = (SQUAMOUS, "Basal zone", "Above the basal zone")
 _OTHER_TISSUE = ("Not squamous", "Connective tissue", "Glandular epithelium", "Exudate")
 _POINT_RADIUS_UM = 28.0  # A point speaks for the tissue this far around it.
 _SAMPLE_SPACING_UM = 85.0  # Outlines are scored at points this far apart.

@@ -84,17 +84,17 @@ def fit_new_model(data: TrainingData, plan: Plan, folder: Path) -> Outcome:
     threshold, dice = calibrate_pixels(
         segmenter.architecture, segmenter.network, data.cells.validation
     )
-    tissue = None
-    if tissue_design:
-        tissue_task = TissueTask(tissue_design, data.tissue, data.cells.training)
-        tissue = trainer.train(TISSUE, tissue_design, tissue_task)
-
     cells = CellFinder(segmenter, None, threshold, Calibration())
     if preset.second_look:
         task = SecondLookTask(preset.second_look, data.cells, segmenter.runner)
         second_look = trainer.train(SECOND_LOOK, preset.second_look, task)
         cells = CellFinder(segmenter, second_look, threshold, _SECOND_LOOK_PRIOR)
     cells, scores = calibrated(cells, data.cells.validation)
+
+    tissue = None
+    if tissue_design:
+        tissue_task = TissueTask(tissue_design, data.tissue, data.cells.training)
+        tissue = trainer.train(TISSUE, tissue_design, tissue_task)
     record = trainer.record(data, replace(scores, dice=dice))
     record = replace(record, tissue=tissue_scores(tissue, data.tissue.validation))
     return Outcome(cells, tissue, familiarity(data.cells.training), record)

@@ -69,11 +69,9 @@ def page_data(result: ResultData, setting: Setting) -> Json:
         "fragments": [polygons_of(outline) for outline in regions.fragments.values()],
     }
     panes = pictures.panes if app else fit_panes(pictures.panes, len(json_bytes(data)))
-    address_of = _address_in_app if app else data_url
-    shown = [pane_data(pane, setting.hides_model, address_of) for pane in panes]
     data["fields"] = [
-        {"centre": centre, "pane": content | _finer(pane, stored)}
-        for centre, content, pane, stored in zip(centres, shown, panes, pictures.panes, strict=True)
+        {"centre": centre, "pane": _stored_pane_data(pane, stored, setting)}
+        for centre, pane, stored in zip(centres, panes, pictures.panes, strict=True)
     ]
     if setting.reading == "open":
         data |= _for_files(result)
@@ -92,8 +90,12 @@ def pane_data(pane: Pane, hides_model: bool, address_of: Callable[[Picture], str
     }
 
 
-def _finer(shown: Pane, stored: Pane) -> Json:
-    return {} if shown.tissue is stored.tissue else {"finer": file_name(stored.tissue)}
+def _stored_pane_data(shown: Pane, stored: Pane, setting: Setting) -> Json:
+    """Where the page carries a lighter picture than the stored one, it also names that file."""
+    content = pane_data(shown, setting.hides_model, _address_in_app if setting.app else data_url)
+    if shown.tissue is not stored.tissue:
+        content["finer"] = file_name(stored.tissue)
+    return content
 
 
 def _address_in_app(picture: Picture) -> str:
